@@ -1,0 +1,1 @@
+"""Values, Protocols, errors and the few helpers that every layer needs."""

@@ -1,0 +1,63 @@
+"""The user's mistakes, a provider's faults and an agent's failures are different exceptions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UserError(ValueError):
+    """Bad input or settings. The message names the cause and what to change."""
+
+
+class OperationalError(Exception):
+    """A fault of transport or provider: retried, and never scored as a wrong answer.
+
+    `fatal` means that waiting will not help, as with a bad key or an exhausted quota.
+    `billed` means that the provider may have charged for the attempt.
+    """
+
+    def __init__(
+        self,
+        message: str = "operational error",
+        *,
+        retry_after: float | None = None,
+        fatal: bool = False,
+        billed: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.retry_after, self.fatal, self.billed = retry_after, fatal, billed
+
+
+class StepLimitError(Exception):
+    """The agent used all its steps without answering."""
+
+    def __init__(self, message: str, trace: str) -> None:
+        super().__init__(message)
+        self.trace = trace
+
+
+class TimeLimitError(Exception):
+    """The user's function or command ran past its time limit."""
+
+
+class Stopped(Exception):
+    """The run cannot go on now, and the same call resumes it."""
+
+
+class BudgetSpent(Stopped):
+    """The next call would pass the cap."""
+
+
+class Interrupted(Stopped):
+    """The user pressed Ctrl-C."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional package into its install command."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(
+            f"{purpose} needs the extra '{extra}'. In your skillratchet checkout, run: "
+            f"pip install '.[{extra}]'"
+        ) from error

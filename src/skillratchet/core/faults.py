@@ -1,0 +1,103 @@
+"""Recognising a fault of transport or provider, whichever client library raised it.
+
+Classes are matched by name, so that no client has to be imported.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from skillratchet.core.errors import OperationalError
+from skillratchet.core.text import excerpt
+
+_KEY = re.compile(
+    r"(Model)?AuthenticationError|PermissionDeniedError|NoCredentialsError|ModelNotFoundError"
+)
+_QUOTA = re.compile(r"ModelQuotaExceededError|BudgetExceededError")
+_RATE = re.compile(r"(Model)?RateLimitError|ThrottlingException|ResourceExhausted")
+_TRANSPORT = re.compile(
+    r"(API|Client|Model)?(Connection|Timeout)Error|Timeout|TimeoutException|TransportError"
+    r"|ChunkedEncodingError|ClientPayloadError|IncompleteRead|MaxRetryError|ProtocolError"
+    r"|URLError|gaierror|SSLError|ModelRequestTimeout|Model(Empty|Invalid)ResponseError"
+    r"|(Model|Service)UnavailableError|(Model|Internal)ServerError|OverloadedError"
+)
+_NEVER_SENT = re.compile(r"Connect(Error|Timeout)|ConnectionRefusedError|gaierror|PoolTimeout")
+_KEY_WORDS = re.compile(
+    r"API_KEY_INVALID|API key not valid|^'\w+_API_KEY'$|(set|setting) the `?\w+_API_KEY"
+    r"|Could not resolve authentication method|Missing credentials|No API key was provided",
+    re.IGNORECASE,
+)
+_QUOTA_WORDS = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too")
+_MODEL_CLIENTS = ("openai", "anthropic", "litellm", "google", "pydantic_ai")
+RATE_WAIT = 5.0  # seconds, when a rate limit comes without Retry-After
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {excerpt(str(error), 400)}".removesuffix(": ")
+
+
+def as_fault(error: BaseException) -> OperationalError | None:
+    """The fault behind an exception, or None if it is the code's own failure."""
+    chain = list(_chain(error, set()))
+    sent = not any(_is_a(link, _NEVER_SENT) for link in chain)
+    return next(filter(None, (_classify(link, sent) for link in chain)), None)
+
+
+def _classify(error: BaseException, sent: bool) -> OperationalError | None:
+    if isinstance(error, OperationalError):
+        return error
+    status, message, wait = _status(error), describe(error), _retry_after(error)
+    from_model = type(error).__module__.startswith(_MODEL_CLIENTS)
+    # Gemini words a passing rate limit like OpenAI's spent quota, and adds a time to wait.
+    spent = _QUOTA_WORDS.search(str(error)) and wait is None and "retryDelay" not in str(error)
+    if _is_a(error, _QUOTA) or status == 402 or spent:
+        return OperationalError(f"the quota is exhausted ({message})", fatal=True)
+    if _is_a(error, _KEY) or status in (401, 403) or _KEY_WORDS.search(str(error)):
+        return OperationalError(f"access was refused ({message})", fatal=True)
+    if status == 404 and from_model:
+        return OperationalError(f"the model was not found ({message})", fatal=True)
+    if _is_a(error, _RATE) or status == 429:
+        return OperationalError(message, retry_after=RATE_WAIT if wait is None else wait)
+    if status is not None and status >= 400:
+        passing = status in (408, 409) or status >= 500
+        return OperationalError(message, retry_after=wait) if passing else None
+    return OperationalError(message, billed=sent) if _is_a(error, _TRANSPORT) else None
+
+
+def _chain(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            for member in error.exceptions:
+                yield from _chain(member, seen)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _is_a(error: BaseException, names: re.Pattern[str]) -> bool:
+    return any(names.fullmatch(kind.__name__) for kind in type(error).__mro__)
+
+
+def _found(error: BaseException, *names: str) -> Iterator[Any]:
+    for holder in (error, getattr(error, "response", None)):
+        yield from (getattr(holder, name, None) for name in names)
+
+
+def _status(error: BaseException) -> int | None:
+    codes = _found(error, "status_code", "status", "code")
+    return next((code for code in codes if isinstance(code, int) and 100 <= code < 600), None)
+
+
+def _retry_after(error: BaseException) -> float | None:
+    sent = (each.get("retry-after") for each in _found(error, "headers") if hasattr(each, "get"))
+    for value in (*_found(error, "retry_after"), *sent):
+        try:
+            return max(0.0, float(value))
+        except (TypeError, ValueError):
+            try:
+                return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+            except (TypeError, ValueError, AttributeError):
+                continue
+    return None

@@ -1,0 +1,46 @@
+"""Reading users' text files, and writing files whole."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from skillratchet.core.errors import UserError
+
+MAX_BYTES = 512 << 20
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise UserError(f"{path}: larger than the limit of {limit >> 20} MiB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}).") from error
+
+
+def read_text(path: Path, encoding: str = "utf-8-sig", limit: int = MAX_BYTES) -> str:
+    """The file's text, with its line endings as they are."""
+    try:
+        return read_bytes(path, limit).decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from error
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file by rename, so that a crash leaves the old text or the new."""
+    path = path.resolve()  # CLAUDE.md is often a link to AGENTS.md, and must stay one
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise UserError(f"{path}: cannot be written ({error.strerror}).") from error

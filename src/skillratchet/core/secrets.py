@@ -1,0 +1,48 @@
+"""Keeping keys out of everything that is stored or shown."""
+
+import os
+import re
+from typing import Any
+
+MASK = "[redacted]"
+_SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)(_\d+)?$", re.IGNORECASE)
+_KEY_SHAPE = re.compile(
+    r"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,})"
+    r"|(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{20,}"
+    r"|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
+)
+_SHORTEST = 8  # shorter values, such as "true" or "ollama", are ordinary words too
+_named: set[str] = set()
+
+
+def treat_as_secret(variable: str) -> None:
+    """For a key whose variable is not named like one."""
+    _named.add(variable)
+
+
+class Redactor:
+    """Masks the environment's secrets as they are now, and text shaped like a known key."""
+
+    def __init__(self) -> None:
+        self._secrets = {
+            value.strip(): name
+            for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1]))
+            if (name in _named or _SECRET_NAME.search(name)) and len(value.strip()) >= _SHORTEST
+        }
+
+    def variable_in(self, text: str) -> str | None:
+        return next((name for value, name in self._secrets.items() if value in text), None)
+
+    def __call__(self, value: Any) -> Any:
+        """The same JSON value, with every string in it masked."""
+        if isinstance(value, str):
+            if len(value) < _SHORTEST:
+                return value
+            for secret in self._secrets:
+                value = value.replace(secret, MASK)
+            return _KEY_SHAPE.sub(MASK, value)
+        if isinstance(value, dict):
+            return {key: self(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self(item) for item in value]
+        return value

@@ -1,0 +1,92 @@
+"""Running a user's command. Tasks and outputs reach it by file and stdin, never as shell text."""
+
+import asyncio
+import json
+import os
+import shlex
+import shutil
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from skillratchet.core.errors import OperationalError, TimeLimitError, UserError
+from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.text import excerpt
+from skillratchet.core.values import Task
+
+TEMPORARY_FAULT = 75  # EX_TEMPFAIL
+_CANNOT_RUN = (126, 127)
+_SHELL_WORDS = {"cd", "exit", "exec", "export", "for", "if", "case", "while", "read", "set", "."}
+_MAX_OUTPUT = 16 << 20
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+
+class ShellCommand:
+    def __init__(self, line: str, folder: Path, seconds: float) -> None:
+        self._line, self._folder, self._seconds = line, folder.resolve(), seconds
+        try:
+            words = shlex.split(line)
+        except ValueError as error:
+            raise UserError(f"The command {line!r} cannot be read: {error}.") from error
+        if not words:
+            raise UserError("The command is empty. Write it after 'command:'.")
+        program = words[0]
+        plain = program not in _SHELL_WORDS and not set(program) & set("=$({~!;|&<>")
+        if plain and not shutil.which(str(self._folder / program) if "/" in program else program):
+            raise UserError(f"The command's program {program!r} is missing or not executable.")
+        # Editing the script is a new agent, but a log that the command appends to is not.
+        scripts = [media_digest(str(self._folder / word)) for word in words if _is_code(word)]
+        here = str(self._folder)
+        self.identity = digest(line, [each.removeprefix(here) for each in scripts])
+
+    async def run(
+        self, task: Task, stdin: str, scratch: Path, paths: Mapping[str, Path]
+    ) -> Finished:
+        """Run with each of `paths` as a variable, and leave no process behind."""
+        task_file, given, out, err = (scratch / name for name in ("task.json", "in", "out", "err"))
+        task_file.write_text(json.dumps(asdict(task), default=str))
+        given.write_bytes(stdin.encode(errors="replace"))
+        variables = {"TASK": task_file, **paths}
+        env = os.environ | {f"SKILLRATCHET_{name}": str(path) for name, path in variables.items()}
+        with given.open("rb") as reading, out.open("wb") as stdout, err.open("wb") as stderr:
+            process = await asyncio.create_subprocess_shell(
+                self._line,
+                stdin=reading,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=self._folder,
+                env=env,
+                start_new_session=True,
+            )
+        try:
+            code = await asyncio.wait_for(process.wait(), self._seconds)
+        except TimeoutError:
+            raise TimeLimitError(f"no answer within {self._seconds:g} seconds") from None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+        finished = Finished(code, _tail(out), _tail(err))
+        if code == TEMPORARY_FAULT or code in _CANNOT_RUN:
+            message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}"
+            raise OperationalError(message, fatal=code in _CANNOT_RUN)
+        return finished
+
+
+def _is_code(word: str) -> bool:
+    suffixes = ".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".jar", ".toml", ".yaml", ".yml"
+    return word.endswith(suffixes) or (word.startswith("./") and not Path(word).suffix)
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _MAX_OUTPUT, 0))
+        return file.read().decode(errors="replace")

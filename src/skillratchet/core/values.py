@@ -1,0 +1,199 @@
+"""The values that users hand in and get back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.text import fill
+
+Answer = str | list[Any] | dict[str, Any]
+Tier = Literal["defect", "lapse", "unfixable"]
+Failure = Literal["crash", "timeout", "step_limit", "unreadable"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One problem. `fields` holds the input columns by name, and `origin` its file and line."""
+
+    id: str
+    input: str
+    answer: Answer | None = None
+    options: tuple[str, ...] = ()
+    group: str | None = None
+    category: str | None = None
+    media: tuple[str, ...] = ()
+    pinned: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
+    origin: str = field(default="", compare=False)
+
+    def for_agent(self) -> "Task":
+        """All that an agent may see."""
+        return Task(
+            self.id,
+            self.input,
+            options=self.options,
+            category=self.category,
+            media=self.media,
+            fields=dict(self.fields),
+        )
+
+    @cached_property
+    def content(self) -> str:
+        """Equal for tasks that ask the same thing, whatever their ids and answers."""
+        wording = " ".join(self.input.casefold().split())
+        return digest(wording, sorted(self.options), [media_digest(path) for path in self.media])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that an agent or a scorer can read."""
+        seen = self.id, self.input, self.options, self.category, dict(self.fields)
+        return digest(self.content, seen, self.answer, self.group, dict(self.metadata))
+
+
+@dataclass(frozen=True)
+class Skill:
+    """The text being improved. `text` is the whole, and `files` its parts by relative path."""
+
+    text: str
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if not self.files:
+            object.__setattr__(self, "files", {"SKILL.md": self.text})
+
+    @classmethod
+    def of(cls, files: Mapping[str, str]) -> Self:
+        return cls("\n\n".join(files.values()), dict(files))
+
+    def fill(self, task: Task) -> str:
+        """The text with the task's input columns in its `{{name}}` placeholders."""
+        return fill(self.text, {"input": task.input, **task.fields})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(list(self.files.items()))
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one block. `source` is the id of the task that it was written from."""
+
+    kind: Literal["add", "replace", "delete"]
+    text: str = ""
+    target: str | None = None  # the block to replace, to delete or to add after
+    file: str | None = None
+    source: str | None = field(default=None, compare=False)
+
+    @classmethod
+    def add(
+        cls,
+        text: str,
+        *,
+        after: str | None = None,
+        file: str | None = None,
+        source: str | None = None,
+    ) -> Self:
+        return cls("add", text, after, file, source)
+
+    @classmethod
+    def replace(
+        cls, old: str, new: str, *, file: str | None = None, source: str | None = None
+    ) -> Self:
+        return cls("replace", new, old, file, source)
+
+    @classmethod
+    def delete(cls, old: str, *, file: str | None = None, source: str | None = None) -> Self:
+        return cls("delete", "", old, file, source)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An agent's answer, with what it did on the way and what that cost."""
+
+    output: Any
+    trace: Any = ""
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """From 0 to 1. `readable` is false when no answer could be found in the output."""
+
+    value: float
+    feedback: str = ""
+    readable: bool = True
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """One scored run. `failure` is set when the agent gave no usable answer."""
+
+    task_id: str
+    score: float
+    output: str
+    feedback: str = ""
+    trace: str = field(default="", repr=False)
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Why a task failed. Like failures must share one `cause`."""
+
+    cause: str
+    tier: Tier = "defect"
+    note: str = ""
+    bad_label: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tier not in get_args(Tier):
+            raise UserError(f"A tier is defect, lapse or unfixable, not {self.tier!r}.")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A rollout as a teacher sees it. `nearby` holds successes on similar tasks."""
+
+    task: Task
+    output: str
+    score: float
+    feedback: str = ""
+    trace: str = ""
+    diagnosis: Diagnosis | None = None
+    nearby: tuple["Case", ...] = ()
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Caps on one run. `calls` counts rollouts plus teacher calls."""
+
+    calls: int | None = None
+    usd: float | None = None
+    minutes: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, cap in vars(self).items():
+            number = isinstance(cap, int | float) and not isinstance(cap, bool)
+            if cap is not None and not (number and 0 < cap < math.inf):
+                raise UserError(f"The budget's {name} must be a number above 0, not {cap!r}.")
+
+
+@dataclass
+class Spend:
+    """What a run has used. `soft_usd` is the part of `usd` that is reserved, not measured."""
+
+    calls: int = 0
+    rollouts: int = 0
+    teacher_calls: int = 0
+    usd: float = 0.0
+    soft_usd: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    unpriced_calls: int = 0  # rollouts of an agent that reports no cost
+    faults: int = 0
+    seconds: float = 0.0

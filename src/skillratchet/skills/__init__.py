@@ -1,0 +1,1 @@
+"""Skills as blocks of Markdown, and edits to them."""

@@ -1,0 +1,159 @@
+"""Placing edits in a skill, and applying any set of them together."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from skillratchet.core.text import PLACEHOLDER
+from skillratchet.core.values import Edit, Skill
+from skillratchet.skills.blocks import FROZEN_MARK, Block, read_blocks
+
+_TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
+# These are ordinary text too, so they count only in a skill that already uses them.
+_MAYBE_PLACEHOLDER = re.compile(r"\$?\{[A-Za-z_]\w*\}|\$ARGUMENTS\b")
+_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
+_NEWLINE = re.compile(r"\r\n|\r|\n")
+
+
+class EditRefused(Exception):
+    """The edit names no block, or would touch what edits may not."""
+
+
+@dataclass(frozen=True)
+class Splice:
+    """An edit as characters to swap in one file of the skill that it was placed in."""
+
+    file: str
+    start: int
+    end: int
+    text: str
+
+    def clashes(self, other: "Splice") -> bool:
+        return self.file == other.file and self.start < other.end and other.start < self.end
+
+
+def skill_blocks(skill: Skill) -> list[Block]:
+    return [block for name, text in skill.files.items() for block in read_blocks(name, text)]
+
+
+def same_text(one: str, other: str) -> bool:
+    """Teachers quote a block with other spacing, or without its bullet."""
+    return _bare(one) == _bare(other)
+
+
+def place(skill: Skill, edit: Edit) -> Splice:
+    """Where an edit goes in this skill. Raises EditRefused."""
+    if edit.file is not None and edit.file not in skill.files:
+        raise EditRefused("it names a file that the skill does not have")
+    block = _target(skill, edit) if edit.target is not None else None
+    file = block.file if block else edit.file or next(iter(skill.files))
+    whole = skill.files[file]
+    newline = found[0] if (found := _NEWLINE.search(whole)) else "\n"
+    text = _NEWLINE.sub(newline, edit.text.strip())
+    _check_text(skill, edit, text, block)
+    if edit.kind == "add":
+        splice = _insertion(file, whole, block, text, newline)
+    elif block is None:
+        raise EditRefused("it names no block")
+    elif edit.kind == "replace":
+        bullet = _BULLET.match(block.text) if block.kind == "list_item" else None
+        prefix = bullet[0] if bullet and not _BULLET.match(text) else ""
+        splice = Splice(file, block.start, block.end, prefix + text)
+    else:
+        splice = _removal(whole, block)
+    if _frozen(apply(skill, [splice])) != _frozen(skill):
+        raise EditRefused("it touches front matter or a frozen section")
+    return splice
+
+
+def apply(skill: Skill, splices: Iterable[Splice]) -> Skill:
+    """Apply splices that do not clash. Insertions at one place keep their order."""
+    files = dict(skill.files)
+    for splice in sorted(splices, key=lambda splice: (splice.start, splice.end))[::-1]:
+        whole = files[splice.file]
+        files[splice.file] = whole[: splice.start] + splice.text + whole[splice.end :]
+    return Skill.of(files)
+
+
+def _bare(text: str) -> list[str]:
+    bullet = _BULLET.match(text)
+    return text[bullet.end() if bullet else 0 :].split()
+
+
+def _frozen(skill: Skill) -> list[str]:
+    return [block.text for block in skill_blocks(skill) if block.frozen]
+
+
+def _target(skill: Skill, edit: Edit) -> Block:
+    matches = [
+        block
+        for block in skill_blocks(skill)
+        if edit.file in (None, block.file) and same_text(block.text, edit.target or "")
+    ]
+    if len(matches) != 1:
+        raise EditRefused(f"it names {'several blocks' if matches else 'no block'}")
+    if matches[0].frozen and edit.kind != "add":
+        raise EditRefused("it touches front matter or a frozen section")
+    return matches[0]
+
+
+def _check_text(skill: Skill, edit: Edit, text: str, block: Block | None) -> None:
+    if edit.kind != "delete":
+        if not text or re.search(r"[\x00\ud800-\udfff]", text):
+            raise EditRefused("it is empty or not text")
+        if FROZEN_MARK.search(text):
+            raise EditRefused("it touches front matter or a frozen section")
+        if read_blocks("", f"{text}\n\nend")[-1].text != "end" or read_blocks("", text)[0].frozen:
+            raise EditRefused("it leaves a code fence open, or adds front matter")
+        if any(same_text(text, each.text) for each in skill_blocks(skill)):
+            raise EditRefused("the skill says that already")
+    in_use = set(_MAYBE_PLACEHOLDER.findall(skill.text))
+
+    def tags(part: str) -> Counter[str]:
+        maybe = [tag for tag in _MAYBE_PLACEHOLDER.findall(part) if tag in in_use]
+        return Counter(_TEMPLATE_TAG.findall(part) + maybe)
+
+    if tags(text) != tags(block.text if block and edit.kind != "add" else ""):
+        raise EditRefused("it touches a placeholder")
+
+
+def _insertion(file: str, whole: str, after: Block | None, text: str, newline: str) -> Splice:
+    blocks = read_blocks(file, whole)
+    after = after or _last_instruction(blocks)
+    if after is None:
+        at = blocks[0].start if blocks else len(whole)
+        return Splice(file, at, at, text + newline * 2)
+    in_list = after.kind == "list_item" and _BULLET.match(text)
+    gap = newline if in_list else newline * 2
+    follows = next((block for block in blocks if block.start > after.end), None)
+    # A paragraph directly above the next block would swallow it.
+    crowded = follows and not in_list and whole.count(newline, after.end, follows.start) < 2
+    return Splice(file, after.end, after.end, gap + text + (newline if crowded else ""))
+
+
+def _last_instruction(blocks: tuple[Block, ...]) -> Block | None:
+    """The last block, or the last before a template's closing part ("Q: {{q}}", then "A:")."""
+
+    def templated(block: Block) -> bool:
+        tagged = PLACEHOLDER.search(block.text) or _MAYBE_PLACEHOLDER.search(block.text)
+        return bool(tagged) and block.kind == "paragraph" and not block.frozen
+
+    end = len(blocks)
+    if end > 1 and templated(blocks[-2]) and len(blocks[-1].text) < 40 and not blocks[-1].frozen:
+        end -= 1
+    while end and templated(blocks[end - 1]):
+        end -= 1
+    return blocks[end - 1] if end else None
+
+
+def _removal(whole: str, block: Block) -> Splice:
+    """Take the block with the smaller of the gaps around it, so that its neighbours stay apart."""
+    blocks = read_blocks(block.file, whole)
+    index = blocks.index(block)
+    before = whole[blocks[index - 1].end : block.start] if index else None
+    after = whole[block.end : blocks[index + 1].start] if index + 1 < len(blocks) else None
+    if before is not None and not before.strip() and (after is None or len(before) <= len(after)):
+        return Splice(block.file, block.start - len(before), block.end, "")
+    gap = len(after) if after is not None and not after.strip() else 0
+    return Splice(block.file, block.start, block.end + gap, "")

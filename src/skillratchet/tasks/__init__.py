@@ -1,0 +1,1 @@
+"""Reading tasks, and scoring outputs against them."""

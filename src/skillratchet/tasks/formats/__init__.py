@@ -1,0 +1,28 @@
+"""File formats. Each module has `read(path, known)`, which returns the file's rows.
+
+`known` holds the column names that a header is likely to have.
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+from skillratchet.core.errors import UserError
+from skillratchet.tasks.formats.rows import Row
+
+FORMATS = {
+    ".jsonl": "json_records",
+    ".ndjson": "json_records",
+    ".json": "json_records",
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".xlsx": "workbook",
+    ".parquet": "parquet",
+}
+
+
+def read_rows(path: Path, known: set[str]) -> list[Row]:
+    module = FORMATS.get(path.suffix.lower())
+    if module is None:
+        raise UserError(f"{path}: tasks are read from {', '.join(FORMATS)} files.")
+    rows: list[Row] = import_module(f"{__name__}.{module}").read(path, known)
+    return rows

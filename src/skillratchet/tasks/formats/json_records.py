@@ -1,0 +1,68 @@
+"""JSON and JSONL: objects one after another, a list of them, or an object that holds that list."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from skillratchet.core.errors import UserError
+from skillratchet.core.files import read_text
+from skillratchet.core.text import column_key
+from skillratchet.tasks.formats.rows import Row, make_row
+
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+
+
+def read(path: Path, known: set[str]) -> list[Row]:
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    found = list(_values(path, text, 0))
+    if len(found) == 1 and (start := _list_start(path, text, found[0][1], known)) is not None:
+        found = list(_values(path, text, start, in_list=True))
+    return [make_row(f"{path}, line {line}", value) for line, value in found]
+
+
+def _list_start(path: Path, text: str, document: Any, known: set[str]) -> int | None:
+    if isinstance(document, list):
+        return text.index("[") + 1
+    if not isinstance(document, dict):
+        return None
+    lists = [
+        name
+        for name, value in document.items()
+        if value and isinstance(value, list) and isinstance(value[0], dict)
+        if column_key(name) not in known
+    ]
+    if len(lists) > 1:
+        raise UserError(f"{path}: {' and '.join(lists)} could each be the tasks. Keep one list.")
+    opening = rf'"{re.escape(lists[0])}"\s*:\s*\[' if lists else None
+    for match in re.finditer(opening, text) if opening else ():
+        if json.JSONDecoder().raw_decode(text, match.end() - 1)[0] == document[lists[0]]:
+            return match.end()
+    return None
+
+
+def _values(path: Path, text: str, at: int, in_list: bool = False) -> Iterator[tuple[int, Any]]:
+    """Each JSON value from `at` on, with the line on which it starts."""
+    decoder, line, counted = json.JSONDecoder(object_pairs_hook=_without_repeats), 1, 0
+    while (gap := _BETWEEN.match(text, at)) and (at := gap.end()) < len(text):
+        if in_list and text[at] == "]":
+            return
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            where = error.lineno if path.suffix.lower() == ".json" else line
+            raise UserError(f"{path}, line {where}: not valid JSON ({error.msg}).") from error
+        except (RecursionError, ValueError) as error:
+            problem = error if isinstance(error, ValueError) else "nested too deeply"
+            raise UserError(f"{path}, line {line}: {problem}.") from error
+        yield line, value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    for name, value in pairs if len(record) < len(pairs) else ():
+        if record[name] != value:
+            raise ValueError(f"an object has two values for {name!r}")
+    return record

@@ -1,0 +1,63 @@
+"""Excel workbooks."""
+
+import datetime
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from skillratchet.core.errors import UserError, needs_extra
+from skillratchet.core.files import read_bytes
+from skillratchet.tasks.formats.rows import Line, Row, header_rank, rows_below_header
+
+
+def read(path: Path, known: set[str]) -> list[Row]:
+    sheets = {
+        title: lines
+        for title, lines in _sheets(path).items()
+        if any(any(cell is not None for cell in cells) for _, cells in lines)
+    }
+    fits = {
+        title: min(2, max(header_rank(cells, known)[0] for _, cells in lines[:40]))
+        for title, lines in sheets.items()
+    }
+    best = [title for title, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        raise UserError(f"{path}: the sheets {' and '.join(best)} could each be the tasks.")
+    return rows_below_header(sheets[best[0]], known) if best else []
+
+
+def _sheets(path: Path) -> dict[str, list[Line]]:
+    with needs_extra("xlsx", "Reading an Excel file"):
+        import openpyxl
+    data, sheets = read_bytes(path), {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            for sheet in book.worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # often stated wrongly
+                    sheets[sheet.title] = [
+                        (f"{path}, sheet {sheet.title}, row {number}", [_shown(c) for c in cells])
+                        for number, cells in enumerate(sheet.iter_rows(), 1)
+                    ]
+    except Exception as error:
+        raise UserError(f"{path}: not an Excel workbook that can be read ({error}).") from error
+    return {title: list(lines) for title, lines in sheets.items()}
+
+
+def _shown(cell: Any) -> Any:
+    """The value as the sheet shows it, where that differs from what it stores."""
+    value = cell.value
+    if cell.data_type == "e":
+        return None  # #N/A is a missing value, not an answer
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if re.fullmatch("00+", cell.number_format) and value == int(value):
+            return f"{int(value):0{len(cell.number_format)}d}"
+        if cell.number_format.endswith("%"):
+            return f"{value * 100:.12g}%"
+        return float(f"{value:.15g}") if isinstance(value, float) else value
+    return value

@@ -1,0 +1,164 @@
+"""From a file, dicts or Task values to checked tasks."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skillratchet.core.errors import UserError
+from skillratchet.core.text import as_text, fill
+from skillratchet.core.values import Answer, Task
+from skillratchet.tasks.answers import normalise
+from skillratchet.tasks.columns import Columns, Layout, choose_columns
+from skillratchet.tasks.formats import read_rows
+from skillratchet.tasks.formats.rows import Row, make_row
+from skillratchet.tasks.options import settle_answers, split_list, without_letters
+
+TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
+_YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
+
+
+def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]:
+    """The tasks in their given order, and the columns that were used."""
+    if isinstance(source, str | os.PathLike):
+        name, folder = os.fspath(source), Path(source).parent
+        rows = read_rows(Path(source), layout.known())
+    elif isinstance(source, Iterable) and not isinstance(source, Mapping):
+        name, folder = "tasks", Path()
+        items = source.to_dict("records") if hasattr(source, "to_dict") else source
+        rows = [make_row(f"tasks[{index}]", _record(item)) for index, item in enumerate(items)]
+    else:
+        raise UserError(f"tasks must be a path or a list of tasks, not a {type(source).__name__}.")
+    if not rows:
+        raise UserError(f"{name}: there are no tasks in it.")
+    present = list(dict.fromkeys(key for row in rows for key in row.cells))
+    columns = choose_columns(name, present, layout)
+    _refuse_copied_answer(name, rows, columns)
+    tasks = _with_ids([_task(row, columns, layout, folder) for row in rows])
+    return _hide_telling_category(settle_answers(tasks)), columns
+
+
+def _record(item: Any) -> Any:
+    if not isinstance(item, Task):
+        return item
+    given = {name: getattr(item, name) for name in ("answer", "group", "category")}
+    return {
+        "id": item.id,
+        "input": item,
+        **{name: value for name, value in given.items() if value is not None},
+        "options": item.options,
+        "media": item.media,
+        "pinned": item.pinned,
+        "metadata": item.metadata,
+    }
+
+
+def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
+    def one(name: str) -> str | None:
+        return next(iter(columns[name]), None)
+
+    def many(name: str) -> list[str]:
+        if len(columns[name]) > 1:
+            return list(filter(None, map(row.text, columns[name])))
+        return split_list(row.cells.get(one(name) or ""))
+
+    text, fields = _input(row, columns["input"], layout.template)
+    media = tuple(_beside(folder, each) for each in many("media"))
+    if not media and not any(fields.values()):
+        raise row.error(f"the input ({', '.join(columns['input'])}) is empty.")
+    answer = _answer(row, one("answer"))
+    if answer is None and layout.needs_answer:
+        raise row.error(f"the answer ({one('answer')}) is empty.")
+    options = without_letters(many("options"))
+    if len(options) == 1:
+        raise row.error(
+            f"only one option, {options[0]!r}. Give a JSON list, or put | between them."
+        )
+    pinned = row.text(one("pinned")).lower()
+    if pinned not in _YES + _NO:
+        raise row.error(f"pinned must be true or false, not {pinned!r}.")
+    used = set[str]().union(*columns.values())
+    metadata = {row.names[key]: cell for key, cell in row.cells.items() if key not in used}
+    if isinstance(metadata.get("metadata"), Mapping):
+        metadata.update(metadata.pop("metadata"))
+    return Task(
+        id=row.text(one("id")),
+        input=text,
+        answer=answer,
+        options=options,
+        group=row.text(one("group")) or None,
+        category=row.text(one("category")) or None,
+        media=media,
+        pinned=pinned in _YES,
+        metadata=metadata,
+        fields=fields,
+        origin=row.origin,
+    )
+
+
+def _input(row: Row, columns: list[str], template: str | None) -> tuple[str, dict[str, str]]:
+    if isinstance(given := row.cells.get(columns[0]), Task):
+        return as_text(given.input), dict(given.fields) or {"input": as_text(given.input)}
+    # Leading spaces stay, since they matter in code.
+    fields = {name: as_text(row.cells.get(name)).rstrip() for name in columns}
+    if template is not None:
+        return fill(template, fields), fields
+    if len(fields) == 1:
+        return fields[columns[0]], fields
+    return "\n\n".join(f"{name}: {value}" for name, value in fields.items() if value), fields
+
+
+def _answer(row: Row, column: str | None) -> Answer | None:
+    cell = row.cells.get(column or "")
+    if isinstance(cell, list | tuple | dict):
+        return cell if isinstance(cell, dict) else list(cell)
+    return row.text(column) or None
+
+
+def _beside(folder: Path, media: str) -> str:
+    return str(folder / media) if os.path.isfile(folder / media) else media  # noqa: PTH113
+
+
+def _with_ids(tasks: list[Task]) -> list[Task]:
+    """A task without an id is named by its content, so that rows can be reordered or added."""
+    copies: Counter[str] = Counter()
+    named: dict[str, Task] = {}
+    for task in tasks:
+        if not task.id:
+            name = task.content[:12]
+            copies[name] += 1
+            task = replace(task, id=name if copies[name] == 1 else f"{name}-{copies[name]}")
+        if task.id in named:
+            raise UserError(
+                f"{task.origin}: the id {task.id!r} is taken by {named[task.id].origin}."
+            )
+        named[task.id] = task
+    return list(named.values())
+
+
+def _refuse_copied_answer(name: str, rows: list[Row], columns: Columns) -> None:
+    if len(columns["input"]) < 2 or not columns["answer"]:
+        return
+    for column in columns["input"]:
+        if all(row.text(column) == row.text(columns["answer"][0]) for row in rows):
+            raise UserError(f"{name}: the input column {column!r} is a copy of the answer.")
+
+
+def _hide_telling_category(tasks: list[Task]) -> list[Task]:
+    """A category that is the answer, or its name where the answer is a number, is metadata."""
+    answers = defaultdict(set)
+    for task in tasks:
+        answers[normalise(task.category or "")].add(normalise(as_text(task.answer)))
+    if list(answers) == [""]:
+        return tasks
+    copies = sum(normalise(t.category or "") == normalise(as_text(t.answer)) for t in tasks)
+    numbers = set[str]().union(*answers.values())
+    renamed = all(len(each) == 1 for each in answers.values()) and all(map(str.isdecimal, numbers))
+    if copies < 0.9 * len(tasks) and not (renamed and 1 < len(numbers) <= len(tasks) / 3):
+        return tasks
+    return [
+        replace(task, category=None, metadata={**task.metadata, "category": task.category})
+        for task in tasks
+    ]

@@ -1,0 +1,1 @@
+"""Scorers: each turns a task and an output into a Score."""
