@@ -1,0 +1,1 @@
+"""Agents: a model, a Python function or a command."""

@@ -1,0 +1,70 @@
+"""A model as the agent: one call, or a loop with tools."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase as LETTERS
+
+from skillratchet.agents.tools import PythonTool
+from skillratchet.core.chat import Message, Request
+from skillratchet.core.errors import StepLimitError
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.text import placeholders
+from skillratchet.core.values import Reply, Skill, Task
+
+
+class ChatAgent:
+    """`labels` are options that all tasks share: they are listed once, and answered by name."""
+
+    usd: float | None = 0.0
+
+    def __init__(
+        self,
+        model: Model,
+        tools: Sequence[PythonTool],
+        max_steps: int,
+        labels: tuple[str, ...],
+        version: str,
+    ) -> None:
+        self._model, self._max_steps, self._labels = model, max_steps, labels
+        self._tools = {each.tool.name: each for each in tools}
+        self.name, self.models = model.name, (model,)
+        loop = [max_steps, *(each.identity for each in tools)] if tools else []
+        self.identity = digest(model.identity, loop, labels, version)
+
+    async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
+        system, question, choices = self._prompt(task, skill)
+        tools = tuple(each.tool for each in self._tools.values())
+        messages, trace = [Message("user", question, task.media)], list[str]()
+        for _ in range(self._max_steps):
+            request = Request(system, tuple(messages), tools, () if tools else choices)
+            done = await meter(self._model, request)
+            if not done.message.calls:
+                trace += ["[the reply was cut off at the token limit]"] * done.cut_off
+                return Reply(done.message.text, "\n".join(trace))
+            messages.append(done.message)
+            trace += filter(None, [done.message.text])
+            for call in done.message.calls:
+                tool = self._tools.get(call.name)
+                result = await tool.call(call.arguments) if tool else "Error: no such tool."
+                messages.append(Message("tool", result, calls=(call,)))
+                trace.append(f"{call.name}({call.arguments}) -> {result}")
+        raise StepLimitError(f"no answer in {self._max_steps} steps", "\n".join(trace))
+
+    def _prompt(self, task: Task, skill: Skill) -> tuple[str, str, tuple[str, ...]]:
+        """The system text, the question, and the valid replies."""
+        system, question = skill.text.lstrip("\ufeff").strip(), task.input
+        if used := set(placeholders(system)) & {"input", *task.fields}:
+            # The skill is a template of the whole prompt. Columns that it leaves out follow it.
+            unused = [] if "input" in used else [v for k, v in task.fields.items() if k not in used]
+            system, question = "", "\n\n".join([skill.fill(task).lstrip("\ufeff").strip(), *unused])
+        if self._labels:
+            listed = f"Answer with exactly one of: {', '.join(self._labels)}"
+            return f"{listed}\n\n{system}".strip(), question, self._labels
+        if not task.options:
+            return system, question, ()
+        if len(task.options) > len(LETTERS) or all(len(each) == 1 for each in task.options):
+            listed = "\n".join(task.options)
+            return system, f"{question}\n\nAnswer with exactly one of:\n{listed}", task.options
+        letters = tuple(LETTERS[: len(task.options)])
+        listed = "\n".join(map("{}. {}".format, letters, task.options))
+        return system, f"{question}\n\n{listed}\n\nAnswer with the letter of one option.", letters

@@ -1,0 +1,58 @@
+"""A command as the agent: the input on stdin, the answer on stdout."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from skillratchet.agents.function import cost
+from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.shell import ShellCommand
+from skillratchet.core.values import Reply, Skill, Task
+from skillratchet.skills.storage import folder_files
+
+_ERROR_CHARACTERS = 300
+
+
+class CommandFailed(Exception):
+    pass
+
+
+class CommandAgent:
+    name = "command"
+    models: Sequence[Model] = ()
+
+    def __init__(
+        self, command: ShellCommand, version: str, usd: float | None, skill_folder: Path | None
+    ) -> None:
+        self._command, self._folder, self.usd = command, skill_folder, usd
+        files = folder_files(skill_folder) if skill_folder else []
+        self._assets = [file for file in files if file.suffix.lower() not in (".md", ".markdown")]
+        assets = [media_digest(str(file)) for file in self._assets]
+        self.identity = digest(command.identity, version, assets)
+
+    async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
+        with TemporaryDirectory(prefix="skillratchet-") as name:
+            scratch = Path(name)
+            paths = {"SKILL": self._lay_out(skill, scratch / "skill"), "COST": scratch / "cost"}
+            done = await self._command.run(task, task.input, scratch, paths)
+            usd = (
+                cost(paths["COST"].read_text(errors="replace")) if paths["COST"].exists() else None
+            )
+        if done.code:
+            raise CommandFailed(f"exit code {done.code}: {done.stderr[-_ERROR_CHARACTERS:]}")
+        return Reply(done.stdout.strip(), done.stderr, usd)
+
+    def _lay_out(self, skill: Skill, root: Path) -> Path:
+        """A private copy of the skill: its file, or its folder with the scripts beside it."""
+        for name, text in skill.files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(text.encode())
+        if self._folder is None:
+            return root / next(iter(skill.files)) if len(skill.files) == 1 else root
+        for asset in self._assets:
+            copy = root / asset.relative_to(self._folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(asset, copy)
+        return root

@@ -1,0 +1,124 @@
+"""Our messages to pydantic-ai's and back. One call here is one request on the wire."""
+
+from pathlib import Path
+
+import httpx2
+from pydantic_ai import messages as wire
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import ContentFilterError, ModelRequestRejectedError
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from skillratchet.core.chat import Message, Request, ToolCall
+from skillratchet.core.errors import OperationalError
+from skillratchet.models.prices import Tokens
+from skillratchet.models.spec import ModelOptions
+
+
+class Client:
+    def __init__(
+        self, provider: str, model: str, url: str | None, key: str, options: ModelOptions
+    ) -> None:
+        # The runner limits concurrency and time, so the HTTP client must limit neither.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+        self._http = httpx2.AsyncClient(limits=limits, timeout=httpx2.Timeout(3600, connect=20))
+        self._model = _model(provider, model, url, key, self._http, bool(options.url))
+        self._settings = ModelSettings(max_retries=0, cache={"messages": False})
+        if options.max_tokens is not None:
+            self._settings["max_tokens"] = options.max_tokens
+        if options.temperature is not None:
+            self._settings["temperature"] = options.temperature
+
+    async def send(self, request: Request) -> tuple[Message, bool, Tokens | None]:
+        """The reply, whether it was cut off, and its usage if that was reported."""
+        tools = [
+            ToolDefinition(
+                name=t.name, description=t.description, parameters_json_schema=t.parameters
+            )
+            for t in request.tools
+        ]
+        response = await model_request(
+            self._model,
+            _history(request),
+            model_settings=self._settings,
+            model_request_parameters=ModelRequestParameters(function_tools=tools),
+            instrument=False,
+        )
+        if response.finish_reason == "error" and not response.parts:
+            raise OperationalError("the provider ended its reply with an error", billed=True)
+        calls = tuple(
+            ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
+            for call in response.tool_calls
+        )
+        signed = calls and any(getattr(part, "provider_name", None) for part in response.parts)
+        state = wire.ModelMessagesTypeAdapter.dump_json([response]).decode() if signed else ""
+        usage = response.usage
+        used = Tokens(
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+        )
+        return (
+            Message("assistant", response.text or "", calls=calls, state=state),
+            response.finish_reason == "length",
+            used if used.input_tokens and not usage.unmeasured_requests else None,
+        )
+
+    def is_about_request(self, error: Exception) -> bool:
+        """True when the provider turned down this request, and would do so again."""
+        return isinstance(error, ModelRequestRejectedError | ContentFilterError)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+def _model(
+    provider: str, name: str, url: str | None, key: str, http: httpx2.AsyncClient, other: bool
+) -> Model:
+    if provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        anthropic = AnthropicProvider(api_key=key, base_url=url, http_client=http)
+        return AnthropicModel(name, provider=anthropic)
+    if provider == "gemini":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        return GoogleModel(
+            name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http)
+        )
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    if other and url:
+        server = OpenAICompatibleProvider("server", base_url=url, api_key=key, http_client=http)
+        return OpenAIChatModel(name, provider=server)
+    return OpenAIChatModel(name, provider=OpenAIProvider(url, key, http_client=http))
+
+
+def _history(request: Request) -> list[wire.ModelMessage]:
+    history: list[wire.ModelMessage] = []
+    parts: list[wire.ModelRequestPart] = []
+    for message in request.messages:
+        if message.role == "assistant":
+            history += [wire.ModelRequest(parts), _response(message)]
+            parts = []
+        elif message.role == "tool":
+            call = message.calls[0]
+            parts.append(wire.ToolReturnPart(call.name, message.text, call.id))
+        else:
+            media = [wire.BinaryContent.from_path(Path(path)) for path in message.media]
+            parts.append(wire.UserPromptPart([message.text, *media] if media else message.text))
+    return [*history, wire.ModelRequest(parts, instructions=request.system or None)]
+
+
+def _response(message: Message) -> wire.ModelMessage:
+    if message.state:
+        return wire.ModelMessagesTypeAdapter.validate_json(message.state)[0]
+    text = [wire.TextPart(message.text)] if message.text else []
+    calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in message.calls]
+    return wire.ModelResponse([*text, *calls])

@@ -1,0 +1,126 @@
+"""Models behind the OpenAI, Anthropic and Gemini APIs."""
+
+import asyncio
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from skillratchet.core.chat import Completion, Request
+from skillratchet.core.errors import OperationalError, UserError, needs_extra
+from skillratchet.core.faults import as_fault, describe
+from skillratchet.core.identity import digest
+from skillratchet.core.secrets import treat_as_secret
+from skillratchet.models.prices import Tokens, find_tariff
+from skillratchet.models.spec import KEY_VARIABLES, ModelOptions
+
+if TYPE_CHECKING:
+    from skillratchet.models.client import Client
+
+MAX_TOKENS = 4096  # reasoning models spend much of this before they answer
+UNKNOWN_CONTEXT = 8192
+URL_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+}
+_SDKS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google.genai"}
+_FRAMING_TOKENS, _TOOL_FRAMING_TOKENS, _MEDIA_TOKENS = 20, 600, 3000
+_CACHE_WRITE = 1.25
+
+
+class HostedModel:
+    remote = True
+
+    def __init__(self, provider: str, model: str, options: ModelOptions, seconds: float) -> None:
+        self._provider, self._model, self._options = provider, model, options
+        self._seconds = seconds
+        self._client: Client | None = None
+        self._url = options.url or os.environ.get(URL_VARIABLES[provider]) or None
+        host = _host(self._url) if self._url else ""
+        with needs_extra(provider, f"The model {provider}:{model}"):
+            own_machine = host in ("localhost", "::1") or host.startswith("127.")
+            self._tariff, context = find_tariff(provider, model, options.price, own_machine)
+        # A provider's key goes to another server only when the user names it for that server.
+        usual = () if options.url else KEY_VARIABLES[provider]
+        self._key_variables = (options.key_env,) if options.key_env else usual
+        for variable in self._key_variables:
+            treat_as_secret(variable)
+        context = options.context or context or UNKNOWN_CONTEXT
+        self._max_tokens = options.max_tokens or min(MAX_TOKENS, context // 4)
+        self.name = f"{provider}:{model}"
+        self.identity = digest(self.name, options.url, self._max_tokens, options.temperature)
+        self.paid = self.price(1000, 1000) > 0
+        self.prompt_room = context - self._max_tokens
+
+    def prepare(self) -> None:
+        self._key()
+        with needs_extra(self._provider, f"The model {self.name}"):
+            import_module(_SDKS[self._provider])
+            import_module("skillratchet.models.client")
+
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        return self._tariff(Tokens(input_tokens, output_tokens))
+
+    def most_usd(self, request: Request) -> float:
+        """A token is at least a byte, so text cannot cost more than this."""
+        tokens = len(request.text.encode(errors="replace")) + _TOOL_FRAMING_TOKENS * bool(
+            request.tools
+        )
+        tokens += sum(_FRAMING_TOKENS + _MEDIA_TOKENS * len(m.media) for m in request.messages)
+        return self.price(int(tokens * _CACHE_WRITE), self._max_tokens)
+
+    async def complete(self, request: Request) -> Completion:
+        try:
+            async with asyncio.timeout(self._seconds):
+                message, cut_off, used = await self._connect().send(request)
+        except Exception as error:
+            fault = as_fault(error)
+            if fault is None and self._connect().is_about_request(error):
+                raise  # such as a prompt that is too long: the agent's own failure
+            fault = fault or OperationalError(describe(error), billed=True)
+            raise self._explained(fault) from None
+        if used is None:
+            return Completion(message, cut_off)
+        return Completion(
+            message, cut_off, used.input_tokens, used.output_tokens, self._tariff(used)
+        )
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+    def _connect(self) -> "Client":
+        from skillratchet.models.client import Client
+
+        if self._client is None:
+            options = self._options.model_copy(update={"max_tokens": self._max_tokens})
+            self._client = Client(self._provider, self._model, self._url, self._key(), options)
+        return self._client
+
+    def _key(self) -> str:
+        keys = filter(None, (os.environ.get(name, "").strip() for name in self._key_variables))
+        key = next(keys, None)
+        if key is None and self._key_variables and (self.paid or self._options.key_env):
+            raise UserError(f"{self.name} needs a key: set {self._key_variables[0]}.")
+        return key or "none"
+
+    def _explained(self, fault: OperationalError) -> OperationalError:
+        advice = ""
+        if fault.fatal:
+            named = [name for name in self._key_variables if os.environ.get(name)]
+            variable = next(iter([*named, *self._key_variables]), None)
+            advice = f". Check {variable}" if variable else ". No key was sent; key_env names one"
+        fault.args = (f"{self.name}: {fault}{advice}",)
+        return fault
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.hostname
+    except ValueError:
+        pass
+    raise UserError("A model's URL must look like http://localhost:11434/v1.")

@@ -1,0 +1,1 @@
+"""The one runner: concurrency, budget, retries and resume for every paid call."""

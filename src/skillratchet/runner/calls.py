@@ -1,0 +1,125 @@
+"""Making a paid call at most once: on disk before it starts, and on disk when it ends."""
+
+import asyncio
+import random
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from skillratchet.core.errors import Interrupted, OperationalError, Stopped
+from skillratchet.core.secrets import Redactor
+from skillratchet.runner.account import Account, Reserve, Role
+from skillratchet.workspace.journal import Journal
+
+ATTEMPTS, ATTEMPTS_WHEN_TOLD_TO_WAIT = 4, 10
+FIRST_PAUSE, LONGEST_WAIT = 0.5, 300.0
+UNRESOLVED_IN_A_ROW = 3  # then the provider is down, and no further task is tried
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a call gave. `usd` is None when its cost was not measured."""
+
+    value: dict[str, Any]
+    usd: float | None = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    replayed: bool = False
+
+
+Work = Callable[[], Awaitable[Outcome]]
+
+
+class Calls:
+    def __init__(self, journal: Journal, run: int, account: Account) -> None:
+        self._journal, self._run, self._account = journal, run, account
+        self.redact = Redactor()
+        self.halted: BaseException | None = None
+        self._halting = asyncio.Event()
+        self._unresolved = 0
+
+    def halt(self, reason: BaseException) -> None:
+        """Start nothing more. Calls in flight are paid for, so they finish and are recorded."""
+        self.halted = self.halted or reason
+        self._halting.set()
+
+    async def once(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
+        """The recorded outcome under this key, or else that of doing the work now."""
+        if recorded := self.recorded(key):
+            return recorded
+        for attempt in count(1):
+            try:
+                outcome = await self._attempt(key, role, reserve, work)
+            except OperationalError as fault:
+                await self._wait_to_retry(fault, attempt)
+            else:
+                self._unresolved *= role == "score"  # a free score says nothing of the provider
+                return outcome
+        raise AssertionError
+
+    def recorded(self, key: str) -> Outcome | None:
+        record = self._journal.last(key)
+        if record is None or record.kind != "finish":
+            return None
+        usd = None if record.body.get("soft") else record.body["usd"]
+        return Outcome(record.body["value"], usd, replayed=True)
+
+    def void(self, key: str) -> None:
+        """Withdraw a rollout's result, so that it is made again."""
+        self._journal.append("void", {}, run=self._run, key=key)
+
+    async def _attempt(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
+        reserved = await self._account.admit(role, reserve, self._check_halt)
+        invocation = uuid.uuid4().hex
+        finish: dict[str, Any] = {"usd": 0.0, "stopped": True}
+        try:
+            start = {"id": invocation, "call": key, "role": role, "reserved": reserved}
+            self._journal.append("start", start, run=self._run)
+            await self._journal.durable()
+            outcome = await work()
+            finish = _cost(outcome.usd, reserved) | {"value": self.redact(outcome.value)}
+            if outcome.input_tokens:
+                finish |= {"input_tokens": outcome.input_tokens}
+                finish |= {"output_tokens": outcome.output_tokens}
+            return outcome
+        except OperationalError as fault:
+            unsure = fault.billed and reserved
+            finish = _cost(None if unsure else 0.0, reserved) | {"fault": self.redact(str(fault))}
+            raise
+        except BaseException as error:
+            if isinstance(error, Interrupted) or not isinstance(error, Exception):  # cut short
+                finish = _cost(None if reserved else 0.0, reserved) | {"stopped": True}
+                self.halt(error)
+            raise
+        finally:
+            self._account.settle(role, reserved, finish)
+            finish |= {"id": invocation, "seconds": self._account.spend.seconds}
+            self._journal.append(
+                "finish", finish, run=self._run, key=key if "value" in finish else None
+            )
+            self._journal.commit_soon()
+
+    async def _wait_to_retry(self, fault: OperationalError, attempt: int) -> None:
+        wait = fault.retry_after
+        attempts = ATTEMPTS if wait is None else ATTEMPTS_WHEN_TOLD_TO_WAIT
+        if fault.fatal or attempt >= attempts or (wait or 0) > LONGEST_WAIT:
+            tried = f"after {attempt} attempts" if attempt > 1 else "that retrying now cannot mend"
+            stop = Stopped(self.redact(f"A fault {tried}: {fault}."))
+            self._unresolved += 1
+            if fault.fatal or self._unresolved >= UNRESOLVED_IN_A_ROW:
+                self.halt(stop)
+            raise stop from None
+        pause = FIRST_PAUSE * 2 ** min(attempt - 1, 6) * random.uniform(0.5, 1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._halting.wait(), max(pause, wait or 0))
+
+    def _check_halt(self) -> None:
+        if self.halted:
+            raise self.halted.with_traceback(None)
+
+
+def _cost(usd: float | None, reserved: float) -> dict[str, Any]:
+    return {"usd": reserved, "soft": True} if usd is None else {"usd": usd}

@@ -1,0 +1,56 @@
+"""Running a job from plain code, also in a notebook, and stopping it cleanly on Ctrl-C."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent import futures
+from functools import cache
+from typing import TypeVar
+
+from skillratchet.core.errors import Interrupted, UserError
+from skillratchet.core.protocols import Model
+from skillratchet.runner.runner import Runner
+
+T = TypeVar("T")
+_THREAD = "skillratchet"
+
+
+def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
+    """The first Ctrl-C lets calls in flight finish; a second abandons them."""
+    if threading.current_thread().name == _THREAD:
+        raise UserError("An async agent cannot start a run of its own; make it a plain function.")
+    loop, tasks = _loop(os.getpid()), list[asyncio.Task[T] | None]()
+
+    async def whole() -> T:
+        tasks.append(asyncio.current_task())
+        try:
+            return await job()
+        finally:
+            await runner.journal.commit_soon()
+            await asyncio.gather(*(model.close() for model in models))
+
+    future = asyncio.run_coroutine_threadsafe(whole(), loop)
+    presses = 0
+    while not future.done():
+        try:
+            futures.wait([future], timeout=0.2)  # a timeout, so that any thread's signal is seen
+        except KeyboardInterrupt:
+            presses += 1
+            loop.call_soon_threadsafe(runner.calls.halt, Interrupted("Interrupted."))
+            if presses == 1:
+                runner.rig.progress.note("Finishing the calls in flight. Ctrl-C again drops them.")
+            elif tasks and tasks[0]:
+                loop.call_soon_threadsafe(tasks[0].cancel)
+    if presses or isinstance(runner.calls.halted, Interrupted):
+        runner.journal.commit()
+        raise KeyboardInterrupt
+    return future.result()
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """One loop for the life of a process, since users' async clients bind to the first they see."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    return loop

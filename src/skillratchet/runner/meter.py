@@ -1,0 +1,64 @@
+"""Model requests on behalf of one rollout, score or teacher call."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+
+from skillratchet.core.chat import Completion, Message, Request, ToolCall
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Model
+from skillratchet.runner.calls import Calls, Outcome
+
+_FIRST_REQUEST_SECONDS = 15
+
+
+class Requests:
+    """A server's first request goes alone: a bad key then costs one, and the cache is warm."""
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._first: dict[str, asyncio.Event] = {}
+
+    async def make(self, key: str, model: Model, request: Request) -> Outcome:
+        if recorded := self._calls.recorded(key):
+            return recorded
+        first = self._first.get(model.identity)
+        if first is None:
+            first = self._first[model.identity] = asyncio.Event()
+        elif model.remote and not first.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(first.wait(), _FIRST_REQUEST_SECONDS)
+
+        async def work() -> Outcome:
+            done = await model.complete(request)
+            value = asdict(done.message) | {"cut_off": done.cut_off}
+            usd = done.usd if model.paid else 0.0
+            return Outcome(value, usd, done.input_tokens, done.output_tokens)
+
+        most = model.most_usd(request)
+        try:
+            return await self._calls.once(key, "request", lambda: most, work)
+        finally:
+            first.set()
+
+
+class CallMeter:
+    """Requests are keyed by their content, so a call that was cut short replays what it had."""
+
+    def __init__(self, requests: Requests, key: str) -> None:
+        self._requests, self._key = requests, key
+        self._asked: Counter[str] = Counter()
+        self.usd = 0.0
+
+    async def __call__(self, model: Model, request: Request) -> Completion:
+        asked = digest(model.identity, request.text)
+        self._asked[asked] += 1
+        outcome = await self._requests.make(
+            digest(self._key, asked, self._asked[asked]), model, request
+        )
+        self.usd += model.most_usd(request) if outcome.usd is None else outcome.usd
+        said = outcome.value
+        calls = tuple(ToolCall(**call) for call in said["calls"])
+        message = Message("assistant", said["text"], calls=calls, state=said["state"])
+        return Completion(message, said["cut_off"], usd=outcome.usd)

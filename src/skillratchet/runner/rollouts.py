@@ -1,0 +1,123 @@
+"""One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
+
+import traceback
+from dataclasses import asdict
+from typing import Any
+
+from skillratchet.core.errors import StepLimitError, Stopped, TimeLimitError, UserError
+from skillratchet.core.faults import as_fault, describe
+from skillratchet.core.protocols import Agent, Scorer
+from skillratchet.core.text import as_text
+from skillratchet.core.values import Failure, Rollout, Skill, Task
+from skillratchet.runner.calls import Calls, Outcome
+from skillratchet.runner.meter import CallMeter, Requests
+
+_RECENT = 50
+
+
+def raise_unless_own_failure(error: Exception) -> None:
+    """A stop or a fault is never the failure of the code that it passed through."""
+    if isinstance(error, Stopped):
+        raise error
+    if fault := as_fault(error):
+        raise fault
+
+
+class Rollouts:
+    def __init__(
+        self, agent: Agent, scorer: Scorer, calls: Calls, requests: Requests, capped: bool
+    ) -> None:
+        self._agent, self._scorer, self._calls, self._requests = agent, scorer, calls, requests
+        self._unknown_cost = capped and agent.usd is None
+        self._dearest = agent.usd or 0.0
+        self._in_flight = self._measured = self._priced = 0
+        self.must_report_cost = False
+        self.recent_usd = 0.0  # of a rollout with its score
+
+    async def make(self, key: str, task: Task, skill: Skill) -> Rollout:
+        meter, admitted = CallMeter(self._requests, key), False
+
+        def reserve() -> float | None:
+            # A cost known only from past replies: run no more at once than have reported one.
+            nonlocal admitted
+            if not admitted:
+                if self._unknown_cost and self._in_flight >= max(self._measured, 1):
+                    return None
+                admitted = True
+                self._in_flight += 1
+            return self._dearest
+
+        try:
+            acted = await self._calls.once(
+                key, "rollout", reserve, lambda: self._act(task, skill, meter)
+            )
+        finally:
+            self._in_flight -= admitted
+        self._note_cost(acted)
+        said = acted.value
+        if said["failure"]:
+            scored = {"value": 0.0, "feedback": said["error"], "readable": True}
+        else:
+            scored = await self._scored(f"{key}:score", task, said["output"])
+        self._priced += 1
+        usd = said["metered_usd"] + (acted.usd or 0.0) + scored.get("usd", 0.0)
+        self.recent_usd += (usd - self.recent_usd) / min(self._priced, _RECENT)
+        texts = self._calls.redact([said["output"], scored["feedback"], said["trace"]])
+        unread: Failure | None = None if scored["readable"] else "unreadable"
+        failure = said["failure"] or unread
+        return Rollout(task.id, scored["value"], texts[0], texts[1], texts[2], failure)
+
+    async def _act(self, task: Task, skill: Skill, meter: CallMeter) -> Outcome:
+        value: dict[str, Any] = {"task": task.id, "skill": skill.fingerprint, "failure": None}
+        usd = 0.0 if self._agent.usd == 0 else None
+        try:
+            reply = await self._agent.act(task.for_agent(), skill, meter)
+        except Exception as error:
+            raise_unless_own_failure(error)
+            failure, trace = _failure(error)
+            value |= {"output": "", "trace": trace, "failure": failure, "error": describe(error)}
+        else:
+            value |= {"output": as_text(reply.output), "trace": as_text(reply.trace)}
+            usd = usd if reply.usd is None else reply.usd
+        return Outcome(value | {"metered_usd": meter.usd}, usd)
+
+    def _note_cost(self, acted: Outcome) -> None:
+        if acted.usd is not None:
+            self._dearest = max(self._dearest, acted.usd)
+            self._measured += 1
+        elif self._unknown_cost and not self._measured and not acted.value["failure"]:
+            if self.must_report_cost:
+                raise no_cost_error(self._agent)
+            self._unknown_cost = False
+
+    async def _scored(self, key: str, task: Task, output: str) -> dict[str, Any]:
+        async def work() -> Outcome:
+            meter = CallMeter(self._requests, key)
+            try:
+                score = await self._scorer.score(task, output, meter)
+            except Exception as error:
+                raise_unless_own_failure(error)
+                # Scoring this 0 would blame the agent for the scorer's fault.
+                problem = f"the scorer {self._scorer.name} failed with {describe(error)}"
+                advice = "It must give a score for any output."
+                raise UserError(
+                    self._calls.redact(f"{task.origin}: {problem}. {advice}")
+                ) from error
+            return Outcome(asdict(score) | {"usd": meter.usd})
+
+        return (await self._calls.once(key, "score", lambda: 0.0, work)).value
+
+
+def no_cost_error(agent: Agent) -> UserError:
+    return UserError(
+        f"The agent {agent.name} reports no cost, so a dollar cap cannot hold. Return "
+        "sr.Reply(output, usd=...), state what a rollout costs with agent_usd, or cap calls."
+    )
+
+
+def _failure(error: Exception) -> tuple[Failure, str]:
+    if isinstance(error, StepLimitError):
+        return "step_limit", error.trace
+    if isinstance(error, TimeLimitError):
+        return "timeout", ""
+    return "crash", "".join(traceback.format_exception(error, limit=-4))

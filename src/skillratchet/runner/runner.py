@@ -1,0 +1,163 @@
+"""Running batches of rollouts and teacher calls.
+
+A run resumes by being played again from its start. Each call has a key made of its content and its
+turn, a finished key is answered from the journal, and so only the missing calls are made.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from skillratchet.core.errors import BudgetSpent, Stopped, UserError
+from skillratchet.core.faults import describe
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Agent, Meter, Progress, Scorer
+from skillratchet.core.text import dollars
+from skillratchet.core.values import Budget, Rollout, Skill, Task
+from skillratchet.runner.account import Account
+from skillratchet.runner.alarm import Alarm, Seen
+from skillratchet.runner.calls import Calls, Outcome
+from skillratchet.runner.meter import CallMeter, Requests
+from skillratchet.runner.rollouts import Rollouts, raise_unless_own_failure
+from skillratchet.workspace.journal import Journal
+
+T = TypeVar("T")
+Job = tuple[Task, Skill]
+Question = tuple[str, Callable[[Meter], Awaitable[list[Any]]]]  # its digest, and how to ask it
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What a run works with. `own_cap` is true when the user set the dollar cap."""
+
+    agent: Agent
+    scorer: Scorer
+    budget: Budget
+    own_cap: bool
+    concurrency: int
+    keep_going: bool
+    progress: Progress
+
+
+class Runner:
+    def __init__(self, journal: Journal, run: int, rig: Rig) -> None:
+        self.journal, self.run, self.rig = journal, run, rig
+        self.account = Account(journal, run, rig.budget)
+        self.calls = Calls(journal, run, self.account)
+        self.stage: Callable[[], str] = str
+        self.alarm = Alarm(rig.scorer.name in ("exact", "default"), self.calls.void)
+        self._requests = Requests(self.calls)
+        capped = rig.budget.usd is not None
+        self._rollouts = Rollouts(rig.agent, rig.scorer, self.calls, self._requests, capped)
+        self._rollouts.must_report_cost = rig.own_cap
+        self._turns: Counter[str] = Counter()
+        self._spent: BudgetSpent | None = None
+
+    @property
+    def rollout_usd(self) -> float:
+        return self._rollouts.recent_usd
+
+    async def rollouts(self, jobs: Sequence[Job], scope: str = "") -> list[Rollout]:
+        """All the results, in order. Raises Stopped if any is missing."""
+        results, stop = await self.try_rollouts(jobs, scope)
+        if stop:
+            raise stop
+        return [rollout for rollout in results if rollout]
+
+    async def try_rollouts(
+        self, jobs: Sequence[Job], scope: str = ""
+    ) -> tuple[list[Rollout | None], Stopped | None]:
+        """Runs that name the same `scope` share its results; by default a run has its own."""
+        parts = scope or self.run, self.rig.agent.identity, self.rig.scorer.identity
+        keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
+        self._spent = None
+        work = [partial(self._rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
+        return await self._in_parallel(work)
+
+    async def teach(self, questions: Sequence[Question]) -> list[dict[str, Any] | None]:
+        """Each reply has `items`, or the teacher's `error`. None if the budget has no room."""
+        work = [partial(self._ask, self._key(self.run, asked), ask) for asked, ask in questions]
+        replies, stop = await self._in_parallel(work)
+        if stop and not isinstance(stop, BudgetSpent):
+            raise stop
+        return replies
+
+    def decide(self, name: str, choose: Callable[[], T]) -> T:
+        """A choice that rests on the clock or the bill is recorded, so that a replay follows it."""
+        key = self._key(self.run, "decision", name)
+        if record := self.journal.last(key):
+            value: T = record.body["value"]
+            return value
+        value = choose()
+        self.journal.append("decision", {"name": name, "value": value}, run=self.run, key=key)
+        return value
+
+    def _key(self, *parts: Any) -> str:
+        content = digest(*parts)
+        self._turns[content] += 1
+        return f"{content}:{self._turns[content]}"
+
+    async def _rollout(self, key: str, task: Task, skill: Skill) -> Rollout:
+        new = self.calls.recorded(key) is None
+        if new and (stop := self.calls.halted or self._spent):
+            raise stop.with_traceback(None)
+        window = self.alarm.enter(task) if new and not self.rig.keep_going else None
+        try:
+            rollout = await self._rollouts.make(key, task, skill)
+        except BudgetSpent as spent:
+            self._spent = spent
+            raise
+        self.alarm.see(window, Seen(key, task, rollout))
+        return rollout
+
+    async def _ask(self, key: str, ask: Callable[[Meter], Awaitable[list[Any]]]) -> dict[str, Any]:
+        async def work() -> Outcome:
+            try:
+                return Outcome({"items": await ask(CallMeter(self._requests, key))})
+            except Exception as error:
+                raise_unless_own_failure(error)
+                return Outcome({"items": [], "error": describe(error)})
+
+        outcome = await self.calls.once(key, "teacher", lambda: 0.0, work)
+        reply: dict[str, Any] = self.calls.redact(outcome.value)
+        return reply
+
+    async def _in_parallel(
+        self, work: Sequence[Callable[[], Awaitable[T]]]
+    ) -> tuple[list[T | None], Stopped | None]:
+        """After a stop the rest are still visited, since the journal may hold their results."""
+        results: list[T | None] = [None] * len(work)
+        queue, stop = iter(enumerate(work)), None
+
+        async def worker() -> None:
+            nonlocal stop
+            for index, job in queue:
+                try:
+                    results[index] = await job()
+                except Stopped as error:
+                    stop = error if stop is None or isinstance(stop, BudgetSpent) else stop
+                except Exception as error:
+                    self.calls.halt(error)
+                self.rig.progress.status(self._status)
+
+        workers = [worker() for _ in range(min(self.rig.concurrency, len(work)))]
+        await asyncio.gather(*workers, return_exceptions=True)  # what ends one also halts the calls
+        try:
+            self.alarm.end_of_batch()
+        except UserError as error:
+            self.calls.halt(error)
+        await self.journal.durable()
+        halted = self.calls.halted
+        if halted and not isinstance(halted, Stopped):
+            raise halted
+        return results, halted if stop and isinstance(halted, Stopped) else stop
+
+    def _status(self) -> str:
+        spend, budget = self.account.spend, self.rig.budget
+        calls = f"{spend.calls:,}" + (f"/{budget.calls:,}" if budget.calls else "") + " calls"
+        usd = dollars(spend.usd) + (f"/{dollars(budget.usd)}" if budget.usd else "")
+        shown = [calls, usd if spend.usd or budget.usd else "", f"{spend.seconds:.0f} s"]
+        return " | ".join(filter(None, [*shown, self.stage()]))

@@ -1,0 +1,61 @@
+"""The plain job: every task once, with one skill."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from skillratchet.core.identity import digest
+from skillratchet.core.values import Rollout, Skill, Spend, Task
+from skillratchet.evidence.signflip import mean_score
+from skillratchet.runner.runner import Runner
+from skillratchet.tasks.groups import group_names
+
+
+@dataclass(frozen=True)
+class Run:
+    """`score` and its 95% interval are None while any task is `missing`."""
+
+    id: int
+    status: str  # "done" or "incomplete"
+    score: float | None
+    low: float | None
+    high: float | None
+    tasks: int
+    groups: int
+    pool: str
+    failures: dict[str, int]
+    missing: list[str]
+    reason: str
+    spend: Spend
+    rollouts: list[Rollout] = field(repr=False)
+    reused: bool = False
+
+
+async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool: str) -> Run:
+    # Shuffled, so that the first rollouts, which the alarm judges, are a fair sample.
+    order = sorted(tasks, key=lambda task: digest(task.id))
+    results, stop = await runner.try_rollouts([(task, skill) for task in order])
+    done = {rollout.task_id: rollout for rollout in results if rollout}
+    rollouts = [done[task.id] for task in tasks if task.id in done]
+    groups = group_names(tasks)
+    scores = [rollout.score for rollout in rollouts]
+    score, low, high = (None,) * 3 if stop else mean_score(scores, list(groups.values()))
+    return Run(
+        id=runner.run,
+        status="incomplete" if stop else "done",
+        score=score,
+        low=low,
+        high=high,
+        tasks=len(tasks),
+        groups=len(set(groups.values())),
+        pool=pool,
+        failures=count_failures(rollouts),
+        missing=[task.id for task in tasks if task.id not in done],
+        reason=str(stop or ""),
+        spend=replace(runner.account.spend),
+        rollouts=rollouts,
+    )
+
+
+def count_failures(rollouts: Sequence[Rollout]) -> dict[str, int]:
+    return dict(Counter(str(rollout.failure) for rollout in rollouts if rollout.failure))

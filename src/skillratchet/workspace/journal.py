@@ -1,0 +1,181 @@
+"""The append-only record of a workspace, in one SQLite file."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from skillratchet.core.errors import Stopped, UserError
+
+FORMAT = 1
+FILE = "journal.sqlite"
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE records (
+    seq INTEGER PRIMARY KEY, at REAL NOT NULL, kind TEXT NOT NULL, run INTEGER, key TEXT,
+    body TEXT NOT NULL
+);
+CREATE INDEX by_kind ON records (kind, run);
+CREATE INDEX by_key ON records (key) WHERE key IS NOT NULL;
+CREATE TRIGGER no_update BEFORE UPDATE ON records BEGIN SELECT RAISE(ABORT, 'append only'); END;
+CREATE TRIGGER no_delete BEFORE DELETE ON records BEGIN SELECT RAISE(ABORT, 'append only'); END;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_SELECT = "SELECT seq, at, kind, run, key, body FROM records"
+
+
+@dataclass(frozen=True)
+class Record:
+    seq: int
+    at: float
+    kind: str
+    run: int | None
+    key: str | None
+    body: dict[str, Any]
+
+
+class Journal:
+    """Records appended between two commits reach the disk together or not at all."""
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder, self._db = folder, connection
+        self._next_commit: asyncio.Future[None] | None = None
+        self._broken: str | None = None
+
+    def append(
+        self, kind: str, body: dict[str, Any], *, run: int | None = None, key: str | None = None
+    ) -> None:
+        row = time.time(), kind, run, key, json.dumps(body, separators=(",", ":"))
+        self._write("INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)", row)
+
+    def commit(self) -> None:
+        if self._db.in_transaction or self._broken:
+            self._write("COMMIT", ())
+
+    def commit_soon(self) -> asyncio.Future[None]:
+        """Group commit: all that is appended in one turn of the event loop shares one sync."""
+        if self._next_commit is None or self._next_commit.done():
+            loop = asyncio.get_running_loop()
+            self._next_commit = loop.create_future()
+            loop.call_soon(self._commit_group, self._next_commit)
+        return self._next_commit
+
+    async def durable(self) -> None:
+        await self.commit_soon()
+        if self._broken:
+            raise Stopped(self._broken)
+
+    def records(self, *kinds: str, run: int | None = None) -> Iterator[Record]:
+        where = f"kind IN ({', '.join('?' * len(kinds))}) AND (? IS NULL OR run = ?)"
+        return self._read(f"{_SELECT} WHERE {where} ORDER BY seq", (*kinds, run, run))
+
+    def last(self, key: str) -> Record | None:
+        return next(self._read(f"{_SELECT} WHERE key = ? ORDER BY seq DESC LIMIT 1", (key,)), None)
+
+    def check_integrity(self) -> None:
+        try:
+            verdict = self._db.execute("PRAGMA quick_check").fetchone()[0]
+        except sqlite3.Error as error:
+            raise _unreadable(self.folder, error) from error
+        if verdict != "ok":
+            raise _unreadable(self.folder, verdict)
+
+    def _commit_group(self, done: asyncio.Future[None]) -> None:
+        try:
+            self.commit()
+        except Stopped:
+            pass  # `durable` and every later append report it
+        finally:
+            if not done.done():
+                done.set_result(None)
+
+    def _write(self, statement: str, values: tuple[Any, ...]) -> None:
+        if self._broken is None:
+            try:
+                self._db.execute(statement, values)
+            except sqlite3.Error as error:
+                self._broken = f"{self.folder / FILE} cannot be written ({error})."
+        if self._broken:
+            raise Stopped(self._broken)
+
+    def _read(self, query: str, values: tuple[Any, ...]) -> Iterator[Record]:
+        try:
+            for seq, at, kind, run, key, body in self._db.execute(query, values):
+                yield Record(seq, at, kind, run, key, json.loads(body))
+        except (sqlite3.Error, ValueError) as error:
+            raise _unreadable(self.folder, error) from error
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Journal]:
+    """A workspace that does not exist reads as empty, and is not created."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder}: a workspace must be a folder.")
+    with closing(_connect(folder, writable=False)) as connection:
+        connection.execute("BEGIN")  # one view throughout, while a writer goes on
+        yield Journal(folder, connection)
+
+
+@contextmanager
+def writing(folder: Path, command: str) -> Iterator[Journal]:
+    with _only_writer(folder, command), closing(_connect(folder, writable=True)) as connection:
+        journal = Journal(folder, connection)
+        yield journal
+        journal.commit()
+
+
+@contextmanager
+def _only_writer(folder: Path, command: str) -> Iterator[None]:
+    lock, holder = FileLock(folder / "writer.lock", thread_local=False), folder / "writer.txt"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+        holder.write_text(f"{command} ({Path(sys.argv[0]).name}, process {os.getpid()})")
+    except Timeout:
+        name = holder.read_text() if holder.exists() else "another process"
+        raise UserError(
+            f"{folder} is in use by {name}. Wait for it to end, or choose another workspace."
+        ) from None
+    except OSError as error:
+        lock.release()
+        raise UserError(f"{folder}: cannot be written ({error.strerror}).") from error
+    try:
+        yield
+    finally:
+        holder.unlink(missing_ok=True)
+        lock.release()
+
+
+def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
+    path = folder / FILE
+    try:
+        db = sqlite3.connect(path if writable or path.exists() else "", check_same_thread=False)
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            db.close()
+            raise UserError(f"{path} has format {version}, from a newer skillratchet. Upgrade.")
+        if writable:
+            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA synchronous = FULL")
+        elif version == 0:
+            db.close()
+            db = sqlite3.connect(":memory:", check_same_thread=False)
+        if version == 0:
+            db.executescript(_SCHEMA)
+    except sqlite3.Error as error:
+        raise _unreadable(folder, error) from error
+    return db
+
+
+def _unreadable(folder: Path, error: object) -> UserError:
+    return UserError(f"{folder / FILE} cannot be read ({error}). It was left as it is.")

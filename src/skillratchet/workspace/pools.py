@@ -1,0 +1,135 @@
+"""The frozen pools. A task keeps its pool when rows move, ids change or tasks are added."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from skillratchet.core.errors import UserError
+from skillratchet.core.files import read_text, write_whole
+from skillratchet.core.values import Task
+from skillratchet.tasks.groups import by_group, group_names
+from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.split import POOLS, Ratios, deal
+
+FILE = "pools.json"
+Groups = dict[str, list[Task]]
+Split = Mapping[str, Any] | None  # as in pools.json; None before the first `learn`
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Each pool's groups. `frozen` is the whole split, with tasks that are no longer given."""
+
+    groups: Mapping[str, Groups]
+    frozen: dict[str, Any]
+
+    def tasks(self, pool: str) -> list[Task]:
+        return [task for members in self.groups[pool].values() for task in members]
+
+    @property
+    def sha256(self) -> str:
+        return _sha256(_as_file(self.frozen))
+
+
+def frozen_split(journal: Journal) -> dict[str, Any] | None:
+    """The journal's split, once the file beside it is seen to agree."""
+    splits = [record.body for record in journal.records("pools")]
+    path = journal.folder / FILE
+    if splits and path.exists():
+        # After a crash the file can be a step behind; `freeze` writes it again.
+        found = _sha256(read_text(path).replace("\r\n", "\n"))
+        if found not in [_sha256(_as_file(split)) for split in splits]:
+            raise UserError(
+                f"{path} was changed: its SHA-256 is not the frozen one. "
+                "Delete the file, and it is written again from the journal."
+            )
+    return splits[-1] if splits else None
+
+
+def sealed_ids(split: Split, tasks: Sequence[Task]) -> set[str]:
+    groups, found = _known_pools(split, tasks)
+    return {task.id for name in found if "test" in found[name] for task in groups[name]}
+
+
+def has_grown(split: Split, tasks: Sequence[Task]) -> bool:
+    """Whether these are the split's tasks with new groups added, rather than another set."""
+    if not split:
+        return False
+    groups, found = _known_pools(split, tasks)
+    old = {entry["content"] for entry in split["tasks"]}
+    kept = old & {task.content for task in tasks}
+    return len(found) < len(groups) and 2 * len(kept) > len(old)
+
+
+def make_pools(
+    split: Split,
+    tasks: Sequence[Task],
+    ratios: Ratios,
+    seed: int,
+    new_to_validation: bool = False,
+) -> Pools:
+    """Pools for these tasks, moving none that has one. Nothing is written."""
+    groups, found = _known_pools(split, tasks)
+    for pools in (pools for pools in found.values() if len(pools) > 1):
+        (one, first), (other, second), *_ = pools.items()
+        raise UserError(
+            f"{second.origin}: its group joins the frozen pools {one} and {other} "
+            f"(see {first.origin}). Restore the groups, or use a new workspace."
+        )
+    placed = {name: next(iter(pools)) for name, pools in found.items()}
+    if split:
+        ratios, seed = Ratios(**split["ratios"]), split["seed"]
+    new = {name: members for name, members in groups.items() if name not in placed}
+    placed |= dict.fromkeys(new, "validation") if new_to_validation else deal(new, ratios, seed)
+    entries = {tuple(entry.values()): entry for entry in (split["tasks"] if split else ())}
+    for name in sorted(groups):
+        for task in groups[name]:
+            entry = {
+                "id": task.id,
+                "content": task.content,
+                "group": task.group,
+                "pool": placed[name],
+            }
+            entries.setdefault(tuple(entry.values()), entry)
+    return Pools(
+        {pool: {n: groups[n] for n in sorted(groups) if placed[n] == pool} for pool in POOLS},
+        {"seed": seed, "ratios": asdict(ratios), "tasks": list(entries.values())},
+    )
+
+
+def freeze(journal: Journal, pools: Pools) -> None:
+    if frozen_split(journal) != pools.frozen:
+        journal.append("pools", pools.frozen)
+    journal.commit()
+    write_whole(journal.folder / FILE, _as_file(pools.frozen))
+
+
+def _known_pools(split: Split, tasks: Sequence[Task]) -> tuple[Groups, dict[str, dict[str, Task]]]:
+    """The tasks by group and, for groups that the split knows, a task for each of their pools."""
+    groups = by_group(sorted(tasks, key=lambda task: task.id), group_names(tasks))
+    entries, given = split["tasks"] if split else [], {task.content for task in tasks}
+    known = {(by, e[by]): e["pool"] for e in entries for by in ("content", "group") if e[by]}
+    # An id speaks for a task only if its old wording is gone: that is an edit, not a new row.
+    edited = {entry["id"]: entry["pool"] for entry in entries if entry["content"] not in given}
+    found: dict[str, dict[str, Task]] = {}
+    for name, members in groups.items():
+        for task in members:
+            marks = ("content", task.content), ("group", task.group)
+            pools = [known[mark] for mark in marks if mark in known]
+            if task.group is None and not pools and task.id in edited:
+                pools = [edited[task.id]]
+            for pool in pools:
+                found.setdefault(name, {})[pool] = task
+    return groups, found
+
+
+def _as_file(split: Mapping[str, Any]) -> str:
+    settings = json.dumps({name: value for name, value in split.items() if name != "tasks"})
+    rows = ",\n".join(map(json.dumps, split["tasks"]))
+    return f'{settings[:-1]}, "tasks": [\n{rows}\n]}}\n'
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,50 @@
+"""Runs and looks, as the journal has them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skillratchet.workspace.journal import Journal
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """`result` is None until the run has finished."""
+
+    number: int
+    command: str
+    identity: str
+    at: float
+    about: dict[str, Any]
+    result: dict[str, Any] | None = None
+
+
+def all_runs(journal: Journal) -> list[RunRecord]:
+    results = {record.run: record.body for record in journal.records("end")}
+    return [
+        RunRecord(number, at=record.at, result=results.get(number), **record.body)
+        for number, record in enumerate(journal.records("run"), 1)
+    ]
+
+
+def find_run(journal: Journal, identity: str, again: bool) -> RunRecord | None:
+    """The run that this call goes on with or returns. An unfinished one is never started anew."""
+    run = next((run for run in reversed(all_runs(journal)) if run.identity == identity), None)
+    return None if run and run.result is not None and again else run
+
+
+def begin_run(journal: Journal, command: str, identity: str, about: dict[str, Any]) -> RunRecord:
+    number = len(all_runs(journal)) + 1
+    journal.append("run", {"command": command, "identity": identity, "about": about}, run=number)
+    return all_runs(journal)[-1]
+
+
+def end_run(journal: Journal, number: int, result: dict[str, Any]) -> None:
+    journal.append("end", result, run=number)
+    journal.commit()
+
+
+def look_of(journal: Journal, pool: str, run: RunRecord | None = None) -> int:
+    """Which look at the pool this run takes. One that was begun and abandoned counts too."""
+    looks = [record for record in journal.records("look") if record.body["pool"] == pool]
+    own = [record.body["look"] for record in looks if run and record.run == run.number]
+    return int(own[0]) if own else len(looks) + 1

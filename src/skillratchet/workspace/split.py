@@ -1,0 +1,52 @@
+"""Dealing whole groups into pools, blind to outcomes and evenly by category."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from skillratchet.core.identity import digest
+from skillratchet.core.text import as_text
+from skillratchet.core.values import Task
+
+POOLS = ("diagnosis", "validation", "test")
+TEST_RATIO, VAL_RATIO = 0.2, 0.4
+FEWEST_TASKS_FOR_TEST = 300
+
+
+@dataclass(frozen=True)
+class Ratios:
+    """`test` is a share of all groups, and `validation` of the rest."""
+
+    test: float
+    validation: float
+
+    def share(self, pool: str) -> float:
+        rest = self.validation if pool == "validation" else 1 - self.validation
+        return self.test if pool == "test" else (1 - self.test) * rest
+
+
+def default_ratios(tasks: int, test: float | None, validation: float | None) -> Ratios:
+    if test is None:
+        test = TEST_RATIO if tasks >= FEWEST_TASKS_FOR_TEST else 0.0
+    return Ratios(test, VAL_RATIO if validation is None else validation)
+
+
+def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[str, str]:
+    """Each group's pool. The order comes from hashes, so no machine or row order changes it."""
+    tasks = [task for members in groups.values() for task in members]
+    # Where answers are labels and there is no category, they keep each label in each pool.
+    by_answer = len({as_text(task.answer) for task in tasks}) <= len(tasks) / 4
+
+    def place_in_line(name: str) -> tuple[str, str]:
+        strata = Counter(
+            task.category or (as_text(task.answer) if by_answer else "") for task in groups[name]
+        )
+        return digest(seed, min(strata, key=lambda each: (-strata[each], each))), digest(seed, name)
+
+    dealt: Counter[str] = Counter()
+    pools = {}
+    for turn, name in enumerate(sorted(groups, key=place_in_line), 1):
+        owed = {pool: turn * ratios.share(pool) - dealt[pool] for pool in POOLS}
+        pools[name] = max(owed, key=lambda pool: round(owed[pool], 9))
+        dealt[pools[name]] += 1
+    return pools
