@@ -1,0 +1,45 @@
+"""Teach an agent from its failures, and keep only what provably helps."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skillratchet.api.applying import apply as apply
+    from skillratchet.api.history import log as log
+    from skillratchet.api.learning import learn as learn
+    from skillratchet.api.running import run as run
+    from skillratchet.api.testing import test as test
+    from skillratchet.core.errors import OperationalError as OperationalError
+    from skillratchet.core.errors import UserError as UserError
+    from skillratchet.core.values import Budget as Budget
+    from skillratchet.core.values import Case as Case
+    from skillratchet.core.values import Diagnosis as Diagnosis
+    from skillratchet.core.values import Edit as Edit
+    from skillratchet.core.values import Reply as Reply
+    from skillratchet.core.values import Score as Score
+    from skillratchet.core.values import Skill as Skill
+    from skillratchet.core.values import Task as Task
+
+# Names load on first use, which keeps `import skillratchet` and `--help` quick.
+_MODULES = {
+    "api.applying": ["apply"],
+    "api.history": ["log"],
+    "api.learning": ["learn"],
+    "api.running": ["run"],
+    "api.testing": ["test"],
+    "core.errors": ["OperationalError", "UserError"],
+    "core.values": ["Budget", "Case", "Diagnosis", "Edit", "Reply", "Score", "Skill", "Task"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""The public functions: settings checked, names resolved, and the jobs wired together."""

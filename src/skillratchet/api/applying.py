@@ -1,0 +1,75 @@
+"""`apply`: the one command that writes the user's skill."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillratchet.api.settings import DEFAULT_WORKSPACE
+from skillratchet.core.errors import UserError
+from skillratchet.core.values import Skill
+from skillratchet.skills.storage import read_skill, write_skill
+from skillratchet.workspace.journal import reading, writing
+from skillratchet.workspace.versions import Versions
+
+
+@dataclass(frozen=True)
+class Applied:
+    """`version` is None for an unproven candidate. `run` is the run that found the text."""
+
+    version: str | None
+    run: int | None
+    proven: bool
+    path: str
+    changed: list[str]
+
+
+def apply(
+    version: str | None = None,
+    *,
+    candidate: bool = False,
+    to: str | os.PathLike[str] | None = None,
+    workspace: str | os.PathLike[str] = DEFAULT_WORKSPACE,
+) -> Applied:
+    """Write a version, by default the current one, to the skill's file or to `to`.
+
+    An older version rolls back. `candidate` writes the last candidate, though it is unproven.
+    """
+    with reading(Path(workspace)) as journal:
+        Versions(journal).choose(version, candidate)
+    with writing(Path(workspace), "apply") as journal:
+        versions = Versions(journal)
+        chosen = versions.choose(version, candidate)
+        skill, path = versions.skill(chosen.skill), Path(to) if to else versions.path(chosen.line)
+        if path is None:
+            raise UserError("The skill was given as text, so name a file for it: --to PATH.")
+        if path.exists():
+            _refuse_if_changed(path, skill, versions, own=not to)
+        elif not to:
+            raise UserError(f"{path} is gone. Name the place to write with --to PATH.")
+        changed = write_skill(skill, path)
+        if chosen.version:
+            versions.make_current(versions.named(chosen.version))
+        proven = chosen.version is not None and chosen.run is not None
+        body = {"version": chosen.version, "skill": chosen.skill, "file": path.name}
+        journal.append("apply", body, run=chosen.run)
+    return Applied(chosen.version, chosen.run, proven, str(path), list(map(str, changed)))
+
+
+def _refuse_if_changed(path: Path, skill: Skill, versions: Versions, own: bool) -> None:
+    """Only text that the workspace also has may be overwritten, so nothing can be lost."""
+    if path.is_dir() and not own:
+        present = [name for name in skill.files if (path / name).exists()]
+        found = {name: read_skill(path / name).text for name in present}
+    elif path.is_dir() or len(skill.files) == 1:
+        found = dict(read_skill(path).files)
+    else:
+        raise UserError(f"{path} is a file, and this skill is a folder.")
+    known = versions.known_texts()
+    changed = [name for name, text in found.items() if text not in known]
+    if own and path.is_dir():
+        changed += sorted(found.keys() ^ skill.files.keys())
+    if changed:
+        raise UserError(
+            f"{path / changed[0] if path.is_dir() else path} has changed since `learn` read it, "
+            "so nothing was written. Run `learn` on it, or write elsewhere with --to PATH."
+        )

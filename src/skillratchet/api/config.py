@@ -1,0 +1,52 @@
+"""skillratchet.toml, with flags laid over it."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skillratchet.api.settings import DEFAULT_WORKSPACE, SettingError, check_settings
+from skillratchet.core.errors import UserError
+from skillratchet.core.files import read_text
+
+FILE = Path("skillratchet.toml")
+_MAX_BYTES = 1 << 20
+
+
+def load_settings(config: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Keyword arguments for the public functions."""
+    settings = _read(config or FILE) if config or FILE.exists() else {}
+    for name, value in _with_paths(dict(flags), Path(), "The flags").items():
+        settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path, limit=_MAX_BYTES)
+    try:
+        given = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: not valid TOML: {error}.") from error
+    try:
+        given = {"workspace": str(DEFAULT_WORKSPACE), **given, "folder": path.parent}
+        settings = _with_paths(given, path.parent, str(path))
+        check_settings(settings)
+    except SettingError as error:
+        found = re.search(rf"(?m)^[^#\n]*\b{re.escape(error.name)}\"?\s*[=\].]", text)
+        line = f", line {text.count(chr(10), 0, found.end()) + 1}" if found else ""
+        raise UserError(f"{path}{line}: {error}") from error
+    return settings
+
+
+def _with_paths(settings: dict[str, Any], folder: Path, source: str) -> dict[str, Any]:
+    """Here `skill` is always a path, and text is `skill_text`."""
+    if "skill" in settings and "skill_text" in settings:
+        raise UserError(f"{source}: give skill or skill_text, not both.")
+    for name in {"tasks", "skill", "workspace"} & settings.keys():
+        if not isinstance(settings[name], str | Path) or not str(settings[name]).strip():
+            raise SettingError(name, f"{name} must be a path.")
+        settings[name] = folder / Path(settings[name]).expanduser()
+    if "skill_text" in settings:
+        settings["skill"] = settings.pop("skill_text")
+    return settings

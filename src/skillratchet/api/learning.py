@@ -1,0 +1,191 @@
+"""`learn`: decide which run this call is, then start it, resume it or return its result."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, overload
+
+from pydantic import TypeAdapter
+
+from skillratchet.api.forecast import forecast, learning_budget
+from skillratchet.api.plan import Plan, make_plan
+from skillratchet.api.project import Project, load_skill
+from skillratchet.api.resume import resume_notes
+from skillratchet.core.errors import UserError
+from skillratchet.core.text import count_tokens
+from skillratchet.core.values import Skill
+from skillratchet.learning import jobs
+from skillratchet.learning.results import LearnResult
+from skillratchet.tasks.load import TaskSource
+from skillratchet.workspace.journal import Journal, reading, writing
+from skillratchet.workspace.pools import Pools, freeze, frozen_split, has_grown, make_pools
+from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of
+from skillratchet.workspace.split import default_ratios
+from skillratchet.workspace.versions import Version, Versions
+
+ROOM_TO_GROW = 2000  # tokens, unless max_skill_tokens is set
+
+
+@dataclass(frozen=True)
+class _Request:
+    candidate: Skill | None
+    settle: bool
+    again: bool
+
+
+@dataclass(frozen=True)
+class _Start:
+    """`base` is None for a skill that the workspace has not seen."""
+
+    identity: str
+    run: RunRecord | None
+    base: Version | None
+    settles: int | None
+    pools: Pools
+    max_tokens: int
+    plan: Plan
+
+
+@overload
+def learn(tasks: TaskSource, agent: Any, *, dry_run: Literal[True], **settings: Any) -> Plan: ...
+@overload
+def learn(tasks: TaskSource, agent: Any, **settings: Any) -> LearnResult: ...
+def learn(
+    tasks: TaskSource,
+    agent: Any,
+    *,
+    candidate: Any = None,
+    settle: bool = False,
+    again: bool = False,
+    dry_run: bool = False,
+    **settings: Any,
+) -> LearnResult | Plan:
+    """Learn a better skill from the agent's failures, and test it on tasks that were held out.
+
+    `candidate` validates a skill of your own, and `settle` the last unproven one, with no search.
+    Other keywords are settings, such as `skill`, `teacher`, `budget` and `workspace`.
+    """
+    project = Project({**settings, "tasks": tasks, "agent": agent}, with_teacher=True)
+    request = _Request(_own_candidate(project, candidate), settle, again)
+    with reading(project.settings.workspace) as journal:
+        start = _start(project, journal, request)
+    if dry_run:
+        return start.plan
+    if start.run is None or start.run.result is None:
+        project.prepare()
+        with writing(project.settings.workspace, "learn") as journal:
+            start = _start(project, journal, request)  # again, now that nobody else can write
+            if start.run is None or start.run.result is None:
+                project.announce(start.plan.notes)
+                return _go(project, journal, start, request)
+    project.announce(start.plan.notes)
+    return replace(TypeAdapter(LearnResult).validate_python(start.run.result), reused=True)
+
+
+def _go(project: Project, journal: Journal, start: _Start, request: _Request) -> LearnResult:
+    versions = Versions(journal)
+    base = start.base or versions.add(project.skill)
+    versions.make_current(base)
+    if project.skill_path is not None:
+        versions.set_path(base.line, project.skill_path)
+    about = project.about(base=base.name, settles=start.settles)
+    run = start.run or begin_run(journal, "learn", start.identity, about)
+    freeze(journal, start.pools)
+    assert project.teacher is not None
+    job = jobs.Learning(
+        start.pools,
+        base,
+        project.teacher,
+        start.max_tokens,
+        project.settings.seed,
+        request.candidate,
+        start.settles,
+    )
+    budget = learning_budget(project)
+    return project.execute(journal, run.number, budget, lambda runner: jobs.learn(runner, job))
+
+
+def _start(project: Project, journal: Journal, request: _Request) -> _Start:
+    settings, versions, split = project.settings, Versions(journal), frozen_split(journal)
+    base = versions.start_for(project.skill)
+    base_skill = versions.skill(base.skill) if base else project.skill
+    line = versions.named(base.line).skill if base else project.skill.fingerprint
+    identity = project.identity("learn", project.tasks, line, _method(project, request))
+    run = find_run(journal, identity, request.again)
+    if run and run.result is None and base and run.about["base"] != base.name:
+        run = None  # a candidate must beat the current version, and that has changed
+    grown = has_grown(split, project.tasks) and not request.again and request.candidate is None
+    settles = run.about["settles"] if run else None
+    if run is None and (request.settle or grown):
+        settles = _unproven_run(project, journal, base, request.settle)
+    ratios = default_ratios(len(project.tasks), settings.test_ratio, settings.val_ratio)
+    pools = make_pools(split, project.tasks, ratios, settings.seed, settles is not None)
+    notes = resume_notes(journal, run)
+    if run and run.result is not None:
+        plan = replace(make_plan(project, "learn", 0, 0.0), notes=notes)
+        return _Start(identity, run, base, settles, pools, 0, plan)
+
+    searching = settles is None and request.candidate is None
+    max_tokens = _size_limit(project, base_skill, request, searching)
+    plan = forecast(project, pools, "validation", look_of(journal, "validation", run), searching)
+    if base and base_skill != project.skill:
+        notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
+    if settles:
+        notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
+    asked = {"test": settings.test_ratio, "validation": settings.val_ratio}
+    if split and any(ratio not in (None, split["ratios"][name]) for name, ratio in asked.items()):
+        notes.append("The pools are frozen, so the new ratios are not used.")
+    plan = replace(plan, notes=[*plan.notes, *notes])
+    return _Start(identity, run, base, settles, pools, max_tokens, plan)
+
+
+def _method(project: Project, request: _Request) -> Any:
+    """Where the candidate comes from, as part of the run's identity."""
+    if request.candidate is not None:
+        return request.candidate.fingerprint
+    if request.settle or project.teacher is None:
+        return "settle"
+    return project.teacher.identity, project.settings.seed, project.settings.max_skill_tokens
+
+
+def _unproven_run(
+    project: Project, journal: Journal, base: Version | None, required: bool
+) -> int | None:
+    """The last run from this version, if more evidence could still prove its candidate."""
+    runs = [
+        (run.number, run.result)
+        for run in all_runs(journal)
+        if run.command == "learn" and run.result and run.about["setup"] == project.setup
+        if base and run.about["base"] == base.name
+    ]
+    if runs and runs[-1][1]["verdict"] == "unproven" and runs[-1][1]["delta"] > 0:
+        return runs[-1][0]
+    if required:
+        raise UserError("Nothing to settle: this agent's last run left no unproven gain.")
+    return None
+
+
+def _own_candidate(project: Project, given: Any) -> Skill | None:
+    if given is None:
+        return None
+    skill, names = load_skill(given)[0], list(project.skill.files)
+    if len(skill.files) == len(names) == 1:
+        return Skill.of({names[0]: skill.text})
+    if list(skill.files) != names:
+        raise UserError(f"The candidate must have the skill's files: {', '.join(names)}.")
+    return skill
+
+
+def _size_limit(project: Project, base: Skill, request: _Request, searching: bool) -> int:
+    size = count_tokens(base.text)
+    limit = project.settings.max_skill_tokens or size + ROOM_TO_GROW
+    if request.candidate == base:
+        raise UserError("The candidate is the same as the current version.")
+    if searching and size > limit:
+        raise UserError(f"The skill has about {size} tokens, and max_skill_tokens is {limit}.")
+    if searching and project.teacher and project.teacher.name == "examples":
+        for task in project.tasks:
+            if task.answer is None:
+                raise UserError(
+                    f"{task.origin}: it has no answer to make an example of. "
+                    "Name a model as the teacher: --teacher PROVIDER:MODEL."
+                )
+    return limit

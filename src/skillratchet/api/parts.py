@@ -1,0 +1,111 @@
+"""From settings to the agent, the scorer and the teacher."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from skillratchet.agents.chat import ChatAgent
+from skillratchet.agents.command import CommandAgent
+from skillratchet.agents.function import FunctionAgent
+from skillratchet.agents.tools import PythonTool
+from skillratchet.api.imports import Importer
+from skillratchet.api.settings import Settings
+from skillratchet.core.errors import UserError
+from skillratchet.core.protocols import Agent, Model, Scorer, Teacher
+from skillratchet.core.shell import ShellCommand
+from skillratchet.learning.teachers.custom import CustomTeacher
+from skillratchet.learning.teachers.examples import ExampleTeacher
+from skillratchet.learning.teachers.model import ModelTeacher
+from skillratchet.models.spec import ModelOptions, build_model
+from skillratchet.tasks.scorers.command import CommandScorer
+from skillratchet.tasks.scorers.function import FunctionScorer
+from skillratchet.tasks.scorers.judge import Judge
+from skillratchet.tasks.scorers.matching import MATCHING, ByTask
+
+
+class Parts:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._importer = settings, Importer(settings.folder)
+        self._models: dict[str, Model] = {}
+
+    def agent_model(self) -> Model | None:
+        given = self._settings.agent
+        if given is None:
+            raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
+        if isinstance(given, str) and not given.startswith(("python:", "command:")):
+            return self._model(given, "python:FILE.py:NAME or command:COMMAND")
+        return None
+
+    def agent(self, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
+        settings, version = self._settings, str(self._settings.agent_version)
+        if model := self.agent_model():
+            tools = [self._importer.find(t) if isinstance(t, str) else t for t in settings.tools]
+            ready = [PythonTool(tool, settings.timeout) for tool in tools]
+            return ChatAgent(model, ready, settings.max_steps, labels, version)
+        if settings.tools:
+            raise UserError("tools are for a model agent; a function or a command has its own.")
+        given = self._object(settings.agent)
+        if isinstance(given, str):
+            folder = skill_path if skill_path and skill_path.is_dir() else None
+            return CommandAgent(self._command(given), version, settings.agent_usd, folder)
+        if not callable(given):
+            raise UserError(
+                f"The agent must be a function or a name, not a {type(given).__name__}."
+            )
+        return FunctionAgent(given, version, settings.agent_usd, settings.timeout)
+
+    def scorer(self) -> Scorer:
+        settings, given = self._settings, self._object(self._settings.scorer)
+        if callable(given):
+            return FunctionScorer(given, settings.timeout)
+        name, _, argument = str(given or ("judge" if settings.rubric else "")).partition(":")
+        if name == "judge":
+            return self._judge(argument)
+        if settings.rubric:
+            raise UserError(f"A rubric is for the scorer judge:MODEL, and the scorer is {name}.")
+        if name == "command":
+            return CommandScorer(self._command(argument))
+        if name and name not in MATCHING:
+            raise UserError(
+                f"There is no scorer {name!r}. Use one of {', '.join(MATCHING)}, judge:MODEL, "
+                "command:COMMAND or python:FILE.py:NAME."
+            )
+        return MATCHING[name](argument) if name else ByTask()
+
+    def teacher(self) -> Teacher:
+        """By default a hosted agent teaches itself, and any other learns from examples."""
+        given = self._object(self._settings.teacher)
+        if given is None and (model := self.agent_model()) and model.remote:
+            return ModelTeacher(model)
+        if given is None or given == "examples":
+            return ExampleTeacher()
+        if isinstance(given, str):
+            return ModelTeacher(self._model(given, "examples or python:FILE.py:NAME"))
+        try:
+            given = given() if inspect.isclass(given) else given
+        except TypeError as error:
+            raise UserError(f"The teacher's class cannot be made: {error}.") from error
+        return CustomTeacher(given, self._settings.timeout)
+
+    def _judge(self, name: str) -> Scorer:
+        model = self._model(name) if name else self.agent_model()
+        if model is None or not self._settings.rubric:
+            raise UserError(
+                "A judge needs a model and a rubric: --scorer judge:MODEL --rubric TEXT."
+            )
+        return Judge(model, self._settings.rubric)
+
+    def _object(self, given: Any) -> Any:
+        named = isinstance(given, str) and given.startswith("python:")
+        return self._importer.find(given) if named else given
+
+    def _command(self, line: str) -> ShellCommand:
+        settings = self._settings
+        return ShellCommand(line.removeprefix("command:"), settings.folder, settings.timeout)
+
+    def _model(self, name: str, otherwise: str = "") -> Model:
+        if name not in self._models:
+            known = self._settings.models
+            options = known.get(name) or known.get(name.partition("@")[0]) or ModelOptions()
+            self._models[name] = build_model(name, options, self._settings.timeout, otherwise)
+        return self._models[name]

@@ -1,0 +1,157 @@
+"""Everything that a command is given, loaded and checked before anything is spent or written."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skillratchet.agents.function import FunctionAgent
+from skillratchet.api.parts import Parts
+from skillratchet.api.progress import StderrProgress
+from skillratchet.api.settings import check_settings
+from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Model, Part
+from skillratchet.core.secrets import Redactor
+from skillratchet.core.text import dollars, placeholders
+from skillratchet.core.values import Budget, Skill, Task
+from skillratchet.runner.loop import drive
+from skillratchet.runner.rollouts import no_cost_error
+from skillratchet.runner.runner import Rig, Runner
+from skillratchet.skills.edits import skill_blocks
+from skillratchet.skills.storage import read_skill
+from skillratchet.tasks.columns import Layout
+from skillratchet.tasks.load import load_tasks
+from skillratchet.tasks.options import label_set, with_options
+from skillratchet.workspace.journal import Journal
+
+T = TypeVar("T")
+DEFAULT_USD = 2.0
+
+
+def load_skill(given: Any) -> tuple[Skill, Path | None]:
+    path = Path(given) if isinstance(given, os.PathLike) else None
+    if path is not None:
+        if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, takes any string
+            raise UserError(f"{path}: no such file or folder. For text, use --skill-text.")
+        skill = read_skill(path)
+    elif isinstance(given, str):
+        name = given.strip()
+        if os.path.exists(name) or re.fullmatch(r"\S+\.(md|txt)", name):  # noqa: PTH110
+            raise UserError(f"The skill {name!r} is text that names a file. Pass Path({name!r}).")
+        skill = Skill(given)
+    elif isinstance(given, Skill):
+        skill = Skill.of(given.files)
+    else:
+        raise UserError(f"A skill is text or a pathlib.Path, not a {type(given).__name__}.")
+    skill_blocks(skill)  # names a frozen mark that has no partner
+    # A skill is stored byte for byte, so a key in it could not be masked.
+    if variable := Redactor().variable_in(skill.text):
+        raise UserError(f"{path or 'The skill'} holds the value of {variable}. Take it out.")
+    return skill, path
+
+
+class Project:
+    def __init__(self, given: Mapping[str, Any], with_teacher: bool = False) -> None:
+        self.settings = settings = check_settings(given)
+        if settings.tasks is None:
+            raise UserError("No tasks are set. Pass --tasks FILE, or run `skillratchet init`.")
+        self.notes: list[str] = []
+        self.progress = StderrProgress(settings.quiet)
+        self.skill, self.skill_path = load_skill(settings.skill)
+        parts = Parts(settings)
+        self.scorer, model = parts.scorer(), parts.agent_model()
+        self.tasks = self._load_tasks(model)
+        shared = {task.options for task in self.tasks}
+        labels = shared.pop() if len(shared) == 1 and self._options_are_labels else ()
+        self.agent = parts.agent(labels, self.skill_path)
+        self.teacher = parts.teacher() if with_teacher else None
+        used: list[Part] = [self.agent, self.scorer, *filter(None, [self.teacher])]
+        self.models = list({id(each): each for part in used for each in part.models}.values())
+        self.usd = self._dollar_cap()
+        self.setup = digest(self.agent.identity, self.scorer.identity)
+
+    def identity(self, command: str, tasks: Sequence[Task], *rest: Any) -> str:
+        return digest(command, self.setup, sorted(task.fingerprint for task in tasks), rest)
+
+    def about(self, **more: Any) -> dict[str, Any]:
+        names = Redactor()({"agent": self.agent.name, "scorer": self.scorer.name})
+        return {**names, "setup": self.setup, **more}
+
+    def prepare(self) -> None:
+        """Keys and weights are needed only when calls will be made."""
+        for model in self.models:
+            model.prepare()
+
+    def announce(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.progress.note(note)
+
+    def execute(
+        self, journal: Journal, run: int, budget: Budget, job: Callable[[Runner], Awaitable[T]]
+    ) -> T:
+        settings = self.settings
+        rig = Rig(
+            agent=self.agent,
+            scorer=self.scorer,
+            budget=budget,
+            own_cap=settings.budget.usd is not None,
+            concurrency=settings.concurrency,
+            keep_going=settings.keep_going,
+            progress=self.progress,
+        )
+        journal.commit()
+        runner = Runner(journal, run, rig)
+        try:
+            return drive(runner, lambda: job(runner), self.models)
+        finally:
+            self.progress.clear()
+
+    def _load_tasks(self, model: Model | None) -> list[Task]:
+        settings, wanted = self.settings, placeholders(self.skill.text)
+        layout = Layout(settings.columns, settings.template, wanted, self.scorer.needs_answer)
+        tasks, columns = load_tasks(settings.tasks, layout)
+        if columns["answer"] == ["category"] and "answer" not in settings.columns:
+            self.notes.append("The answers are read from the column 'category'.")
+        tasks = self._with_options(tasks, model)
+        for task in tasks:
+            try:
+                self.scorer.check(task)
+            except ValueError as error:
+                raise UserError(f"{task.origin}: {error}.") from error
+        if model is not None:
+            _check_for_model(tasks, model, wanted)
+        return tasks
+
+    def _with_options(self, tasks: list[Task], model: Model | None) -> list[Task]:
+        options = self.settings.options
+        plain = self.scorer.name in ("default", "choice") and not self.settings.tools
+        # Small local models write unreadable answers unless they are held to the labels.
+        if options is None and model and not model.remote and plain and (found := label_set(tasks)):
+            options = list(found)
+            self.notes.append(f"The model chooses among the {len(found)} answers in the tasks.")
+        self._options_are_labels = options not in (None, "none")
+        return with_options(tasks, options) if options and options != "none" else tasks
+
+    def _dollar_cap(self) -> float | None:
+        usd, agent = self.settings.budget.usd, self.agent
+        silent = isinstance(agent, FunctionAgent) and agent.returns_only_text and agent.usd is None
+        if usd is not None and silent:
+            raise no_cost_error(agent)
+        if usd is None and any(model.paid for model in self.models):
+            self.notes.append(f"No dollar cap is set, so it is {dollars(DEFAULT_USD)} (--usd).")
+            return DEFAULT_USD
+        return usd
+
+
+def _check_for_model(tasks: Sequence[Task], model: Model, wanted: Sequence[str]) -> None:
+    unfilled = [name for name in wanted if name not in ("input", *tasks[0].fields)]
+    if unfilled and len(unfilled) < len(wanted):
+        raise UserError(f"The skill has {{{{{unfilled[0]}}}}}, and no input column has that name.")
+    for task in tasks:
+        for path in task.media:
+            if not model.remote:
+                raise UserError(f"{task.origin}: it has media, and {model.name} reads only text.")
+            if not os.path.isfile(path):  # noqa: PTH113
+                raise UserError(f"{task.origin}: its media file {path} is missing.")

@@ -1,0 +1,79 @@
+"""Every setting, checked once, whether it comes from Python, a flag or skillratchet.toml."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from skillratchet.core.errors import UserError
+from skillratchet.core.values import Budget
+from skillratchet.models.spec import Dollars, ModelOptions
+
+DEFAULT_WORKSPACE = Path(".skillratchet")
+Positive = Annotated[int, Field(gt=0)]
+
+
+class SettingError(UserError):
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    tasks: Any = None
+    agent: Any = None
+    skill: Any = ""
+    teacher: Any = None
+    scorer: Any = None
+    rubric: str | None = None
+    columns: dict[str, str | list[str]] = {}
+    template: str | None = None
+    options: Literal["answers", "none"] | Annotated[list[str], Field(min_length=2)] | None = None
+    tools: list[str | Callable[..., Any]] = []
+    max_steps: Positive = 10
+    models: dict[str, ModelOptions] = {}
+    agent_version: str | int | float = ""
+    agent_usd: Dollars | None = None
+    budget: Budget = Budget()
+    workspace: Path = DEFAULT_WORKSPACE
+    concurrency: int = Field(32, gt=0, le=4096)
+    timeout: float = Field(600, gt=0, allow_inf_nan=False)
+    seed: int = Field(0, ge=0)
+    test_ratio: float | None = Field(None, ge=0, lt=1)
+    val_ratio: float | None = Field(None, gt=0, lt=1)
+    max_skill_tokens: Positive | None = None
+    keep_going: bool = False
+    quiet: bool = False
+    folder: Path = Path()  # where commands run, and python: names are looked up
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _no_budget(cls, value: Any) -> Any:
+        return Budget() if value is None else value
+
+
+def check_settings(given: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    path = [str(part) for part in problem["loc"]]
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        known = [*Settings.model_fields, *ModelOptions.model_fields, *vars(Budget())]
+        close = difflib.get_close_matches(path[-1], known, n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        if close == path[-1:]:
+            table = "budget" if path[-1] in vars(Budget()) else "models.NAME"
+            top = path[-1] in Settings.model_fields
+            hint = " It belongs above the first [table]." if top else f" It belongs in [{table}]."
+        raise SettingError(path[-1], f"There is no setting {'.'.join(path)}.{hint}")
+    if path[0] == "options":
+        raise SettingError("options", 'options is "answers", "none" or a list of two or more.')
+    path = [part for part in path if not part.isdecimal() and part != "str"]
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    found = "" if problem["type"] == "value_error" else f", not {problem['input']!r}."
+    raise SettingError(path[-1], f"{'.'.join(path)}: {message}{found}")

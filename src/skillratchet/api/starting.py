@@ -1,0 +1,88 @@
+"""`init`: write a config for what is in the folder."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skillratchet.api.config import FILE, load_settings
+from skillratchet.api.project import DEFAULT_USD, Project
+from skillratchet.core.errors import UserError
+from skillratchet.core.files import write_whole
+from skillratchet.models.spec import KEY_VARIABLES
+from skillratchet.tasks.formats import FORMATS
+
+LOCAL_AGENT = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+HOSTED_AGENTS = {
+    "anthropic": "anthropic:claude-haiku-4-5",
+    "openai": "openai:gpt-5-mini",
+    "gemini": "gemini:gemini-2.5-flash",
+}
+_SKILL_FILES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "prompt.md", "prompt.txt")
+_NEW_SKILL = "Answer the task. Give only the answer.\n"
+_COMMENTS = {
+    "agent": "PROVIDER:MODEL, python:FILE.py:NAME or command:COMMAND",
+    "skill": "`learn` reads it, and only `apply` writes it",
+}
+_HINTS = {
+    "teacher": '"examples"  # or a model; by default a hosted agent teaches itself',
+    "scorer": '"exact"  # choice, numeric, contains, regex, json, judge:MODEL, ...',
+    "budget": f"{{ calls = 3000, usd = {DEFAULT_USD:g} }}",
+}
+
+
+@dataclass(frozen=True)
+class Started:
+    created: list[str]
+    config: str
+    tasks: int
+
+
+def init(flags: Mapping[str, Any]) -> Started:
+    """Nothing is written unless the settings load."""
+    if FILE.exists():
+        raise UserError(f"{FILE} exists already. Edit it, or delete it first.")
+    chosen = {"tasks": flags.get("tasks") or _task_file(), "agent": _agent()}
+    skill = next((name for name in _SKILL_FILES if Path(name).is_file()), None)
+    new_skill = skill is None and not flags.keys() & {"skill", "skill_text"}
+    if "skill_text" not in flags:
+        chosen["skill"] = skill or _SKILL_FILES[0]
+    chosen |= {name: value for name, value in flags.items() if name != "quiet"}
+    trial = {name: value for name, value in chosen.items() if not (new_skill and name == "skill")}
+    project = Project(load_settings(None, trial), with_teacher=True)
+    lines = [
+        f"{name} = {_toml(value)}" + (f"  # {_COMMENTS[name]}" if name in _COMMENTS else "")
+        for name, value in chosen.items()
+    ]
+    lines += [f"# {name} = {hint}" for name, hint in _HINTS.items() if name not in chosen]
+    files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
+    files[FILE.name] = "\n".join(lines) + "\n"
+    for name, text in files.items():
+        write_whole(Path(name), text)
+    project.announce(project.notes)
+    return Started(list(files), files[FILE.name], len(project.tasks))
+
+
+def _task_file() -> str:
+    files = [path for path in sorted(Path().iterdir()) if path.suffix.lower() in FORMATS]
+    files = [path for path in files if path.stem == "tasks"] or files
+    if len(files) != 1:
+        seen = f"Found {', '.join(shlex.quote(path.name) for path in files[:8])}" if files else ""
+        raise UserError(f"{seen or 'Found no task file'}. Name one: skillratchet init --tasks FILE")
+    return files[0].name
+
+
+def _agent() -> str:
+    for provider, agent in HOSTED_AGENTS.items():
+        if any(os.environ.get(name) for name in KEY_VARIABLES[provider]):
+            return agent
+    return LOCAL_AGENT
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{name} = {_toml(each)}" for name, each in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False, default=str)

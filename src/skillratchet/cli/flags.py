@@ -1,0 +1,98 @@
+"""The flags that override skillratchet.toml."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from skillratchet.core.errors import UserError
+
+Switch = Annotated[bool, Parameter(negative=())]
+Repeated = Annotated[list[str] | None, Parameter(negative=())]
+_BUDGET = ("calls", "usd", "minutes")
+
+
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    config: Path | None = None
+    """The settings file, if not ./skillratchet.toml."""
+    tasks: Path | None = None
+    """A JSONL, JSON, CSV, TSV, xlsx or Parquet file."""
+    agent: str | None = None
+    """PROVIDER:MODEL (openai, anthropic, gemini, local), python:FILE.py:NAME or command:COMMAND."""
+    skill: Path | None = None
+    """The skill's file or folder."""
+    skill_text: str | None = None
+    """The skill as text."""
+    teacher: str | None = None
+    """A model, examples, or python:FILE.py:NAME."""
+    scorer: str | None = None
+    """choice, exact, numeric, contains, regex, json, judge:MODEL, command:... or python:..."""
+    rubric: str | None = None
+    """What a judge grades against."""
+    columns: Repeated = None
+    """FIELD=COLUMN, such as answer=category or input=context,question. Repeat it for more."""
+    template: str | None = None
+    """Builds the input from columns, such as "{{context}} {{question}}"."""
+    options: str | None = None
+    """Options for all tasks: answers, none, or a list with commas."""
+    tools: Repeated = None
+    """FILE.py:NAME of a tool for a model agent. Repeat it for more."""
+    max_steps: int | None = None
+    """Model calls in one rollout with tools (10)."""
+    calls: int | None = None
+    """Cap on rollouts plus teacher calls."""
+    usd: float | None = None
+    """Cap on dollars (2 for a paid model)."""
+    minutes: float | None = None
+    """Cap on running time."""
+    agent_usd: float | None = None
+    """What one rollout costs, for a function or command that does not report it."""
+    agent_version: str | None = None
+    """Change it when the agent changes outside its own source."""
+    workspace: Path | None = None
+    """The workspace's folder (.skillratchet)."""
+    concurrency: int | None = None
+    """Calls at once (32)."""
+    timeout: float | None = None
+    """Seconds for one function, command or request (600)."""
+    seed: int | None = None
+    """For the split and the search (0)."""
+    test_ratio: float | None = None
+    """The test pool's share of groups (0.2, or 0 below 300 tasks)."""
+    val_ratio: float | None = None
+    """Validation's share of the rest (0.4)."""
+    max_skill_tokens: int | None = None
+    """The skill's size limit (its size now, plus 2000)."""
+    keep_going: Switch = False
+    """Go on when nearly every rollout crashes or fails exact match."""
+    quiet: Switch = False
+    """No notes or progress."""
+
+    def given(self) -> dict[str, Any]:
+        """The flags that were set, in the config file's terms."""
+        given = {k: v for k, v in vars(self).items() if v is not None and v is not False}
+        given.pop("config", None)
+        if budget := {name: given.pop(name) for name in _BUDGET if name in given}:
+            given["budget"] = budget
+        if self.columns:
+            given["columns"] = dict(map(_mapping, self.columns))
+        if self.options not in (None, "answers", "none"):
+            given["options"] = [option.strip() for option in given["options"].split(",")]
+        return given
+
+    def settings(self) -> dict[str, Any]:
+        from skillratchet.api.config import load_settings
+
+        return {"tasks": None, "agent": None} | load_settings(self.config, self.given())
+
+
+def _mapping(flag: str) -> tuple[str, str | list[str]]:
+    name, equals, columns = flag.partition("=")
+    if not equals or "=" in columns:
+        raise UserError(
+            f"--columns {flag}: write FIELD=COLUMN, and repeat the flag for each field."
+        )
+    return name.strip(), columns.split(",") if "," in columns else columns

@@ -1,0 +1,1 @@
+"""The ladder: from failures to edits, and from edits to a proven version."""

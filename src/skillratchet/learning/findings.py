@@ -1,0 +1,100 @@
+"""What a search found, in a form that is stored and shown."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from skillratchet.core.text import as_text, excerpt
+from skillratchet.core.values import Skill
+from skillratchet.learning.casebook import Casebook
+from skillratchet.learning.lab import Lab
+from skillratchet.learning.packs import Packs
+from skillratchet.learning.standings import Standings
+from skillratchet.learning.teaching import Teaching
+from skillratchet.tasks.answers import normalise
+
+_RUNS_TO_DOUBT, _USUALLY_RIGHT = 5, 0.8
+
+
+@dataclass(frozen=True)
+class TriedEdit:
+    """`rung` is the highest that it reached; 4 means that it is in the candidate."""
+
+    kind: str
+    text: str
+    target: str | None
+    cause: str
+    rung: int
+
+
+@dataclass(frozen=True)
+class SuspectLabel:
+    task_id: str
+    origin: str
+    input: str
+    answer: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    candidate: Skill
+    steady: bool = False
+    edits: list[TriedEdit] = field(default_factory=list)
+    causes: dict[str, int] = field(default_factory=dict)
+    suspect_labels: list[SuspectLabel] = field(default_factory=list)
+    refused_edits: dict[str, int] = field(default_factory=dict)
+    unusable_replies: int = 0
+    teacher_error: str = ""
+    failures_seen: int = 0
+
+
+def summarise(
+    lab: Lab, casebook: Casebook, table: Standings, teaching: Teaching, packs: Packs
+) -> Findings:
+    kept = lab.fitting(table.leaders.values())
+    edits = [
+        TriedEdit(p.edit.kind, p.edit.text, p.edit.target, p.cause[0], 4 if i in kept else p.rung)
+        for i, p in enumerate(lab.proposals)
+        if p.rung
+    ]
+    causes = Counter(causes[0][0] for causes in casebook.causes_of.values() if causes)
+    return Findings(
+        candidate=lab.skill(kept),
+        steady=lab.steady,
+        edits=edits,
+        causes=dict(causes.most_common()),
+        suspect_labels=_suspect_labels(lab, casebook),
+        refused_edits=dict(packs.refused),
+        unusable_replies=teaching.unusable,
+        teacher_error=teaching.last_error,
+        failures_seen=len(lab.last_failure),
+    )
+
+
+def _suspect_labels(lab: Lab, casebook: Casebook) -> list[SuspectLabel]:
+    answers, solved = defaultdict(set), defaultdict(list)
+    for index, task in enumerate(lab.tasks):
+        answers[task.content].add(normalise(as_text(task.answer)))
+        if lab.history[index]:
+            solved[normalise(as_text(task.answer))].append(lab.history[index][-1].score == 1)
+
+    def reason(index: int) -> str | None:
+        task, runs = lab.tasks[index], len(lab.history[index])
+        if len(answers[task.content]) > 1:
+            return "the same input has another answer elsewhere"
+        if index in lab.last_success or task.answer is None:
+            return None
+        if (diagnosis := casebook.diagnosis.get(index)) and diagnosis.bad_label:
+            return f"the teacher doubts it: {diagnosis.note or diagnosis.cause}"
+        outputs, others = lab.wrong_outputs[index], solved[normalise(as_text(task.answer))]
+        said = next(iter(outputs), "")
+        stubborn = runs >= _RUNS_TO_DOUBT and len(outputs) == 1 and normalise(said) in solved
+        if stubborn and sum(others) >= _USUALLY_RIGHT * len(others):
+            return f"all {runs} runs said {excerpt(said)!r}, though this answer is usually found"
+        return None
+
+    return [
+        SuspectLabel(task.id, task.origin, excerpt(task.input, 200), excerpt(task.answer), why)
+        for index, task in enumerate(lab.tasks)
+        if (why := reason(index))
+    ]

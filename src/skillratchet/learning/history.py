@@ -1,0 +1,54 @@
+"""What `log` returns. Times are seconds since 1970."""
+
+from dataclasses import dataclass
+
+from skillratchet.core.values import Spend
+from skillratchet.learning.look import Evidence
+
+
+@dataclass(frozen=True)
+class LoggedVersion:
+    """A version with no parent is the user's own text."""
+
+    name: str
+    parent: str | None
+    run: int | None
+    at: float
+    tokens: int
+    evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    id: int
+    command: str
+    at: float
+    agent: str
+    status: str  # "unfinished", "done" or the verdict
+    spend: Spend
+    base: str | None = None
+    version: str | None = None
+    look: int | None = None
+    evidence: Evidence | None = None
+    tasks: int | None = None
+    score: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class LoggedApply:
+    """With no `version`, the unproven candidate of `run` was written."""
+
+    version: str | None
+    run: int | None
+    file: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Log:
+    current: str | None
+    versions: list[LoggedVersion]
+    runs: list[LoggedRun]
+    applies: list[LoggedApply]

@@ -1,0 +1,121 @@
+"""`learn` and `test`, from a begun run to its recorded result."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from skillratchet.core.errors import Stopped
+from skillratchet.core.protocols import Teacher
+from skillratchet.core.values import Skill
+from skillratchet.learning.allowance import MOST_PASSES, Allowance
+from skillratchet.learning.findings import Findings
+from skillratchet.learning.lab import Lab
+from skillratchet.learning.look import Evidence, fix_design, recorded_design, take_look
+from skillratchet.learning.results import Judged, LearnResult, what_would_settle, why_no_candidate
+from skillratchet.learning.search import Search
+from skillratchet.runner.runner import Runner
+from skillratchet.skills.diff import skill_diff
+from skillratchet.workspace.pools import Pools
+from skillratchet.workspace.runs import end_run
+from skillratchet.workspace.versions import Version, Versions
+
+_FINDINGS = TypeAdapter(Findings)
+
+
+@dataclass(frozen=True)
+class Learning:
+    """With a `candidate`, or a run whose candidate it `settles`, there is no search."""
+
+    pools: Pools
+    base: Version
+    teacher: Teacher
+    max_tokens: int
+    seed: int
+    candidate: Skill | None = None
+    settles: int | None = None
+
+
+async def learn(runner: Runner, job: Learning) -> LearnResult:
+    versions = Versions(runner.journal)
+    base = versions.skill(job.base.skill)
+    found = Findings(base)
+    try:
+        found = await _find_candidate(runner, job, base)
+        if found.candidate == base:
+            judged = {"verdict": "unproven", "reason": why_no_candidate(found)}
+            outcome: dict[str, Any] = judged | dict.fromkeys(("delta", "low", "high"), 0.0)
+        else:
+            earlier = recorded_design(runner, job.settles) if job.settles else None
+            passes = 1 if found.steady else MOST_PASSES
+            design = fix_design(runner, job.pools, "validation", passes, earlier)
+            outcome = _outcome(await take_look(runner, job.pools, design, base, found.candidate))
+    except Stopped as stop:
+        outcome = {"verdict": "incomplete", "reason": str(stop)}
+    if outcome["verdict"] == "proven":
+        outcome["version"] = versions.add(found.candidate, job.base, runner.run).name
+    result = LearnResult(
+        **outcome,
+        id=runner.run,
+        base=job.base.name,
+        spend=replace(runner.account.spend),
+        candidate=found.candidate,
+        diff=skill_diff(base, found.candidate),
+        edits=found.edits,
+        causes=found.causes,
+        suspect_labels=found.suspect_labels,
+        refused_edits=found.refused_edits,
+        unusable_replies=found.unusable_replies,
+    )
+    _record(runner, result)
+    return result
+
+
+async def test(
+    runner: Runner, pools: Pools, base: Version, skill: Skill, name: str | None, passes: int
+) -> Judged:
+    control = Versions(runner.journal).skill(base.skill)
+    try:
+        design = fix_design(runner, pools, "test", passes, None)
+        outcome = _outcome(await take_look(runner, pools, design, control, skill))
+    except Stopped as stop:
+        outcome = {"verdict": "incomplete", "reason": str(stop)}
+    spend = replace(runner.account.spend)
+    result = Judged(**outcome, id=runner.run, base=base.name, version=name, spend=spend)
+    _record(runner, result)
+    return result
+
+
+async def _find_candidate(runner: Runner, job: Learning, base: Skill) -> Findings:
+    """Once recorded, the candidate is final: nothing that validation shows can change it."""
+    journal = runner.journal
+    if found := _recorded_findings(runner, runner.run):
+        return found
+    found = _recorded_findings(runner, job.settles) if job.settles else None
+    if found is None and job.candidate is not None:
+        found = Findings(job.candidate)
+    if found is None:
+        lab = Lab(runner, job.pools.groups["diagnosis"], base, job.max_tokens, job.seed)
+        allowance = Allowance(runner, len(job.pools.tasks("validation")))
+        found = await Search(lab, job.teacher, allowance).run()
+    body = runner.calls.redact(asdict(found)) | {"candidate": asdict(found.candidate)}
+    journal.append("findings", body, run=runner.run)
+    if found.candidate != base:
+        Versions(journal).add_candidate(found.candidate, job.base, runner.run)
+    return _FINDINGS.validate_python(body)
+
+
+def _recorded_findings(runner: Runner, run: int) -> Findings | None:
+    records = runner.journal.records("findings", run=run)
+    return next((_FINDINGS.validate_python(record.body) for record in records), None)
+
+
+def _outcome(evidence: Evidence) -> dict[str, Any]:
+    figures = {"delta": evidence.delta, "low": evidence.low, "high": evidence.high}
+    judged = {"verdict": evidence.verdict, "reason": what_would_settle(evidence)}
+    return {**judged, **figures, "evidence": evidence}
+
+
+def _record(runner: Runner, result: Judged) -> None:
+    if result.verdict != "incomplete":
+        end_run(runner.journal, runner.run, asdict(result))

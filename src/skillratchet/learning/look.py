@@ -1,0 +1,144 @@
+"""Rung 4, and `test`: one paid look at a held-out pool, with both skills run afresh."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from skillratchet.core.errors import BudgetSpent
+from skillratchet.core.identity import digest
+from skillratchet.core.values import Skill
+from skillratchet.evidence.power import fewest_groups, look_alpha, tasks_to_settle
+from skillratchet.evidence.signflip import paired
+from skillratchet.learning.allowance import calls_left
+from skillratchet.runner.runner import Runner
+from skillratchet.runner.scoring_run import count_failures
+from skillratchet.workspace.pools import Groups, Pools
+from skillratchet.workspace.runs import look_of
+
+Verdict = Literal["proven", "unproven", "incomplete"]
+_BLOCK = 16  # tasks that one arm runs before the other, so that both are batched alike
+
+
+@dataclass(frozen=True)
+class Design:
+    """Fixed, and on disk, before the first rollout. Looks with one `scope` share results."""
+
+    pool: str
+    look: int
+    groups: list[str]
+    passes: int
+    scope: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`delta` is `after` minus `before`. `p` and each end of the interval are one-sided."""
+
+    pool: str
+    look: int
+    alpha: float
+    tasks: int
+    groups: int
+    passes: int
+    before: float
+    after: float
+    delta: float
+    low: float
+    high: float
+    p: float
+    wins: int
+    losses: int
+    failures_before: dict[str, int]
+    failures_after: dict[str, int]
+    tasks_to_settle: int | None
+    tasks_left_out: int
+    pools_sha256: str
+
+    @property
+    def verdict(self) -> Verdict:
+        return "proven" if self.low > 0 else "unproven"
+
+
+def recorded_design(runner: Runner, run: int) -> Design | None:
+    return next((Design(**each.body) for each in runner.journal.records("look", run=run)), None)
+
+
+def affordable(groups: Groups, calls: int, most_passes: int) -> tuple[list[str], int]:
+    """The groups and passes that these calls pay for. The order is blind to outcomes."""
+    passes = min(most_passes, calls // (2 * sum(map(len, groups.values()))))
+    chosen = []
+    for name in sorted(groups, key=digest):
+        if passes or 2 * len(groups[name]) <= calls:
+            chosen.append(name)
+            calls -= 2 * len(groups[name])
+    return chosen, max(passes, 1)
+
+
+def fix_design(
+    runner: Runner, pools: Pools, pool: str, passes: int, extends: Design | None
+) -> Design:
+    """`extends` is an earlier look at the same candidate, whose pairs are not paid for again."""
+    if design := recorded_design(runner, runner.run):
+        return design
+    look, groups = look_of(runner.journal, pool), pools.groups[pool]
+    if extends:
+        design = Design(pool, look, sorted(groups, key=digest), extends.passes, extends.scope)
+    else:
+        chosen, passes = affordable(groups, calls_left(runner), passes)
+        design = Design(pool, look, chosen, passes, f"look {runner.run}")
+    if len(design.groups) < fewest_groups(look_alpha(look)):
+        raise BudgetSpent(f"The budget has too little left for the {pool} pool. Raise it to go on.")
+    runner.journal.append("look", vars(design), run=runner.run)
+    return design
+
+
+async def take_look(
+    runner: Runner, pools: Pools, design: Design, control: Skill, treatment: Skill
+) -> Evidence:
+    groups = pools.groups[design.pool]
+    members = [(name, task) for name in design.groups for task in groups[name]]
+    jobs = []
+    for turn in range(design.passes):
+        for start in range(0, len(members), _BLOCK):
+            arms = (control, treatment) if (turn + start // _BLOCK) % 2 else (treatment, control)
+            jobs += [(task, arm) for arm in arms for _, task in members[start : start + _BLOCK]]
+    runner.stage, runner.alarm.sealed = _stage(design, len(members)), True
+    rollouts = await runner.rollouts(jobs, design.scope)
+
+    before, after = (
+        [rollout for (_, skill), rollout in zip(jobs, rollouts, strict=True) if skill is arm]
+        for arm in (control, treatment)
+    )
+    differences = dict.fromkeys((task.id for _, task in members), 0.0)
+    for old, new in zip(before, after, strict=True):
+        differences[old.task_id] += new.score - old.score
+    alpha, names = look_alpha(design.look), [name for name, _ in members]
+    gain = paired(list(differences.values()), names, alpha, design.passes)
+    return Evidence(
+        pool=design.pool,
+        look=design.look,
+        alpha=alpha,
+        tasks=gain.tasks,
+        groups=gain.groups,
+        passes=design.passes,
+        before=fmean(rollout.score for rollout in before),
+        after=fmean(rollout.score for rollout in after),
+        delta=gain.mean,
+        low=gain.low,
+        high=gain.high,
+        p=gain.p,
+        wins=sum(difference > 1e-9 for difference in differences.values()),
+        losses=sum(difference < -1e-9 for difference in differences.values()),
+        failures_before=count_failures(before),
+        failures_after=count_failures(after),
+        tasks_to_settle=None
+        if gain.low > 0
+        else tasks_to_settle(gain, look_alpha(design.look + 1)),
+        tasks_left_out=len(pools.tasks(design.pool)) - gain.tasks,
+        pools_sha256=pools.sha256,
+    )
+
+
+def _stage(design: Design, tasks: int) -> Callable[[], str]:
+    return lambda: f"{design.pool}, look {design.look}: {tasks} tasks, both skills"

@@ -1,0 +1,68 @@
+"""What `learn` and `test` return."""
+
+from dataclasses import dataclass, field
+
+from skillratchet.core.text import count
+from skillratchet.core.values import Skill, Spend
+from skillratchet.learning.findings import Findings, SuspectLabel, TriedEdit
+from skillratchet.learning.look import Evidence, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    """A candidate against the version `base`. The figures are None while it is incomplete."""
+
+    id: int
+    verdict: Verdict
+    reason: str  # why it is not proven, and what would settle it
+    base: str
+    version: str | None = None  # the candidate's, if it has one
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+    evidence: Evidence | None = field(default=None, repr=False)
+    spend: Spend
+    reused: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnResult(Judged):
+    candidate: Skill = field(repr=False)
+    diff: str = field(default="", repr=False)
+    edits: list[TriedEdit] = field(default_factory=list, repr=False)
+    causes: dict[str, int] = field(default_factory=dict, repr=False)
+    suspect_labels: list[SuspectLabel] = field(default_factory=list, repr=False)
+    refused_edits: dict[str, int] = field(default_factory=dict, repr=False)
+    unusable_replies: int = 0
+
+
+def what_would_settle(evidence: Evidence) -> str:
+    if evidence.verdict == "proven":
+        return ""
+    if evidence.tasks_to_settle is None:
+        return "The candidate shows no gain, so more tasks are unlikely to prove one."
+    needed = f"If the gain is real, about {evidence.tasks_to_settle:,} more tasks would prove it"
+    if evidence.pool != "validation":
+        return f"{needed}."
+    if evidence.tasks_left_out:
+        left_out = count(evidence.tasks_left_out, "validation task")
+        return f"{needed}. The budget left out {left_out}: `learn --settle` runs them."
+    return f"{needed}: add them and run `learn`, which then only validates this candidate."
+
+
+def why_no_candidate(found: Findings) -> str:
+    if not found.failures_seen:
+        return "The agent failed no task that it was given, so there was nothing to learn from."
+    if found.edits:
+        return (
+            f"None of {count(len(found.edits), 'edit')} helped on the diagnosis pool, so no look "
+            "was spent. A stronger teacher or a larger budget may find one."
+        )
+    if found.teacher_error:
+        return f"The teacher gave no edit, and failed with {found.teacher_error}."
+    if found.unusable_replies or found.refused_edits:
+        return "The teacher gave no edit that could be used. Try another teacher."
+    return (
+        "No edit was tried: that takes failures that repeat, in two groups or more, and the "
+        "budget to work on them."
+    )

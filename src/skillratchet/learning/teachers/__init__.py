@@ -1,0 +1,1 @@
+"""Teachers: a model, worked examples, or the user's own object."""

@@ -1,0 +1,43 @@
+"""A figure always comes with its interval, its count and its pool."""
+
+from skillratchet.core.text import count, dollars
+from skillratchet.core.values import Spend
+from skillratchet.learning.look import Evidence
+
+
+def points(fraction: float) -> str:
+    """Never rounds a bound to zero, since its sign is the verdict."""
+    if 0 < abs(fraction) < 0.0005:
+        return "just above 0" if fraction > 0 else "just below 0"
+    return f"{100 * fraction:+.1f}"
+
+
+def gain(evidence: Evidence) -> str:
+    e = evidence
+    groups = f" in {count(e.groups, 'group')}" if e.groups != e.tasks else ""
+    passes = f", {e.passes} passes" if e.passes > 1 else ""
+    return (
+        f"{points(e.delta)} points ({100 * (1 - 2 * e.alpha):.3g}% interval {points(e.low)} to "
+        f"{points(e.high)}) on {count(e.tasks, e.pool + ' task')}{groups}{passes}, look {e.look}"
+    )
+
+
+def score(mean: float, low: float, high: float) -> str:
+    return f"{mean:.1%} (95% interval {low:.1%} to {high:.1%})"
+
+
+def failures(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in counts.items())
+
+
+def cost(spend: Spend) -> str:
+    calls = count(spend.calls, "call")
+    if spend.teacher_calls:
+        calls += f" ({spend.teacher_calls:,} to the teacher)"
+    usd = dollars(spend.usd)
+    if spend.soft_usd:
+        usd += f" ({dollars(spend.soft_usd)} of it estimated)"
+    if spend.unpriced_calls:
+        usd = f"{usd} and " * bool(spend.usd) + "no cost reported by the agent"
+    faults = f", {count(spend.faults, 'fault')}" if spend.faults else ""
+    return f"{calls}, {usd}, {spend.seconds:,.0f} s{faults}"

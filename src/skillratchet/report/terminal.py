@@ -1,0 +1,128 @@
+"""Each result as lines of text. A line is plain, or has one style."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from skillratchet.core.text import count, dollars, excerpt, printable
+from skillratchet.learning.history import Log, LoggedRun
+from skillratchet.learning.results import Judged, LearnResult
+from skillratchet.report.figures import cost, failures, gain, score
+from skillratchet.runner.scoring_run import Run
+
+Line = str | tuple[str, str]
+_STYLES = {"proven": "bold green", "unproven": "bold yellow", "incomplete": "bold red"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+_RESUME = "Nothing is lost: the same command goes on from here."
+_SHOWN = 5
+
+
+def show(lines: Iterable[Line]) -> None:
+    from rich.console import Console
+
+    console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    for line in lines:
+        text, style = (line, None) if isinstance(line, str) else line
+        console.print(printable(text), style=style)
+
+
+def plan_lines(plan: Any) -> Iterator[Line]:
+    yield from plan.notes
+    usd = "a cost that is not known" if plan.usd is None else f"about {dollars(plan.usd)}"
+    cap = f" The cap is {dollars(plan.usd_cap)}." if plan.usd_cap else ""
+    yield f"`{plan.command}` would make up to {count(plan.calls, 'call')}, for {usd}.{cap}", "bold"
+
+
+def run_lines(run: Run) -> Iterator[Line]:
+    if run.score is None or run.low is None or run.high is None:
+        yield f"Incomplete: {len(run.missing):,} of {run.tasks:,} tasks have no result.", "bold red"
+        yield from (run.reason, _RESUME)
+    else:
+        groups = f" in {count(run.groups, 'group')}" if run.groups != run.tasks else ""
+        tasks = f"{count(run.tasks, 'task')}{groups}" + f" ({run.pool})" * (run.pool != "all")
+        yield f"Score: {score(run.score, run.low, run.high)} on {tasks}.", "bold"
+    if run.failures:
+        first = next(rollout for rollout in run.rollouts if rollout.failure)
+        yield f"The agent's own failures, scored 0: {failures(run.failures)}."
+        yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
+    yield f"Cost: {cost(run.spend)}."
+
+
+def learn_lines(result: LearnResult) -> Iterator[Line]:
+    for line in result.diff.splitlines():
+        yield line, _DIFF_STYLES.get(line[:1], "")
+    if result.diff:
+        yield ""
+    yield from _verdict_lines(result)
+    if result.edits:
+        rungs = Counter(edit.rung for edit in result.edits)
+        own, sibling, kept = (sum(rungs[each] for each in range(rung, 5)) for rung in (2, 3, 4))
+        yield (
+            f"Edits: {len(result.edits)} tried, {own} mended their own case, "
+            f"{sibling} a sibling too, {kept} kept."
+        )
+    if result.unusable_replies:
+        yield f"Teacher replies with nothing usable: {result.unusable_replies}."
+    for reason, number in result.refused_edits.items():
+        yield f"Refused {count(number, 'edit')}: {reason}."
+    yield f"Cost: {cost(result.spend)}."
+    if result.suspect_labels:
+        yield f"Labels that look wrong ({len(result.suspect_labels)}; --json lists all):"
+        for each in result.suspect_labels[:_SHOWN]:
+            yield f"  {each.origin}: {excerpt(each.input, 60)!r} is {each.answer!r}; {each.reason}"
+    if result.version:
+        yield f"The candidate is now {result.version}. `skillratchet apply` writes it to your file."
+
+
+def test_lines(result: Judged) -> Iterator[Line]:
+    yield from _verdict_lines(result)
+    yield f"Cost: {cost(result.spend)}."
+    if result.evidence:
+        yield "The test pool has been opened, and `log` records it."
+
+
+def log_lines(log: Log) -> Iterator[Line]:
+    for version in log.versions:
+        origin = f"from {version.parent}, run {version.run}" if version.parent else "your own text"
+        current = " (current)" if version.name == log.current else ""
+        size = count(version.tokens, "token")
+        yield f"{version.name}{current}  {_when(version.at)}  {origin}, about {size}", "bold"
+        yield from (f"    {each.verdict}: {gain(each)}" for each in version.evidence)
+    if log.versions:
+        yield ""
+    events = [(run.at, _run_event(run)) for run in log.runs]
+    for each in log.applies:
+        what = each.version or f"the unproven candidate of run {each.run}"
+        events.append((each.at, f"apply: wrote {what} to {each.file}"))
+    yield from (f"{_when(at)}  {event}" for at, event in sorted(events))
+
+
+def _verdict_lines(result: Judged) -> Iterator[Line]:
+    evidence, verdict = result.evidence, result.verdict.capitalize()
+    yield f"{verdict}: {gain(evidence)}." if evidence else f"{verdict}.", _STYLES[result.verdict]
+    if evidence:
+        yield (
+            f"{result.base} scores {evidence.before:.1%} and {result.version or 'the candidate'} "
+            f"{evidence.after:.1%}; better on {count(evidence.wins, 'task')}, "
+            f"worse on {evidence.losses:,}."
+        )
+        before, after = failures(evidence.failures_before), failures(evidence.failures_after)
+        if before or after:
+            yield f"The agent's own failures: {before or 'none'} before; {after or 'none'} after."
+    yield from filter(None, [result.reason, _RESUME * (result.verdict == "incomplete")])
+
+
+def _run_event(run: LoggedRun) -> str:
+    outcome = run.status
+    if run.evidence:
+        outcome += f", {gain(run.evidence)}"
+    elif run.look:
+        outcome += f", look {run.look} begun"
+    elif run.score is not None and run.low is not None and run.high is not None:
+        outcome = f"{score(run.score, run.low, run.high)} on {count(run.tasks or 0, 'task')}"
+    return f"run {run.id}, {run.command} with {run.agent}: {outcome}; {cost(run.spend)}"
+
+
+def _when(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
