@@ -59,7 +59,7 @@ class ChatAgent:
             system, question = "", "\n\n".join([skill.fill(task).lstrip("\ufeff").strip(), *unused])
         if self._labels:
             listed = f"Answer with exactly one of: {', '.join(self._labels)}"
-            return f"{listed}\n\n{system}".strip(), question, self._labels
+            return f"{system}\n\n{listed}".strip(), question, self._labels
         if not task.options:
             return system, question, ()
         if len(task.options) > len(LETTERS) or all(len(each) == 1 for each in task.options):

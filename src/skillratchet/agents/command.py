@@ -9,10 +9,11 @@ from skillratchet.agents.function import cost
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.shell import ShellCommand
+from skillratchet.core.text import keep_ends
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.skills.storage import folder_files
 
-_ERROR_CHARACTERS = 300
+_ERROR_TOKENS = 90
 
 
 class CommandFailed(Exception):
@@ -41,7 +42,7 @@ class CommandAgent:
                 cost(paths["COST"].read_text(errors="replace")) if paths["COST"].exists() else None
             )
         if done.code:
-            raise CommandFailed(f"exit code {done.code}: {done.stderr[-_ERROR_CHARACTERS:]}")
+            raise CommandFailed(f"exit code {done.code}: {keep_ends(done.stderr, _ERROR_TOKENS)}")
         return Reply(done.stdout.strip(), done.stderr, usd)
 
     def _lay_out(self, skill: Skill, root: Path) -> Path:

@@ -1,6 +1,6 @@
 """What is said to a model and what comes back, in a schema that no provider owns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 
@@ -48,10 +48,11 @@ class Request:
 
 @dataclass(frozen=True)
 class Completion:
-    """`usd` is None when the provider reported no usage."""
+    """`usd` is None when the provider reported no usage. A `replayed` one is the journal's."""
 
-    message: Message = field(default_factory=lambda: Message("assistant", ""))
+    message: Message
     cut_off: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
     usd: float | None = None
+    replayed: bool = False

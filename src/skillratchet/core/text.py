@@ -11,6 +11,7 @@ PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .-]*?)\s*\}\}")
 _PIECE = re.compile(r"\w+|[^\w\s]")
 _THINKING = re.compile(r"<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_KEY_RUN = re.compile(r"[A-Za-z0-9_+/=.-]{1,256}+(?![A-Za-z0-9_+/=.-])")
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
@@ -42,7 +43,7 @@ def keep_ends(text: str, tokens: int) -> str:
     kept, half = text, len(text) // 2
     while half and (size := count_tokens(kept)) > tokens:
         half = int(half * min(0.95, max(tokens, 0) / size))
-        kept = f"{text[:half]}\n[... cut ...]\n{text[len(text) - half :]}"
+        kept = f"{_head(text, half)}\n[... cut ...]\n{_head(text[::-1], half)[::-1]}"
     return kept
 
 
@@ -85,7 +86,7 @@ def printable(text: str) -> str:
 
 def excerpt(value: Any, width: int = 80) -> str:
     line = " ".join(as_text(value).split())
-    return line if len(line) <= width else line[: width - 3] + "..."
+    return line if len(line) <= width else _head(line, width - 3) + "..."
 
 
 def count(number: int, noun: str) -> str:
@@ -94,3 +95,9 @@ def count(number: int, noun: str) -> str:
 
 def dollars(usd: float) -> str:
     return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def _head(text: str, length: int) -> str:
+    """Cuts between words, since half a key could no longer be recognised and masked."""
+    head = text[:length]
+    return head[: -len(half[0])] if (half := _KEY_RUN.match(head[::-1])) else head

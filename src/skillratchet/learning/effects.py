@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 EASE_SD = 3.0
 PRIOR_MEAN = np.array([[-0.15], [1.0], [1.0]])
 PRIOR_SD = np.array([[0.2], [1.5], [3.0]])
+# A few edits help or harm everywhere, and by far more than the usual prior allows.
+SWEEPING_SHARE, SWEEPING_SD = 0.05, 2.0
 _LEAST_WEIGHT, _LONGEST_STEP = 0.02, 2.0
 
 
@@ -33,7 +35,7 @@ class Effects:
         self.edits: list[int] = []
         self.ease = np.zeros(len(lab.tasks))
         self.noise = 1.0  # variance of the scores, as a share of that of a pass or fail
-        self._effects = np.zeros((3, 0))
+        self._effects, self._sd = np.zeros((2, 3, 0))
 
     def fit(self, steps: int = 2) -> None:
         """Newton steps towards the posterior's mode, from where the last fit ended."""
@@ -42,13 +44,15 @@ class Effects:
             i for i, p in enumerate(lab.proposals) if p.rung >= 3 and i not in self.edits
         ]
         self.column = {edit: column for column, edit in enumerate(self.edits)}
-        new = np.repeat(PRIOR_MEAN, len(self.edits) - self._effects.shape[1], axis=1)
-        self._effects = np.hstack([self._effects, new])
+        new = len(self.edits) - self._effects.shape[1]
+        self._effects = np.hstack([self._effects, np.repeat(PRIOR_MEAN, new, axis=1)])
+        self._sd = np.hstack([self._sd, np.repeat(PRIOR_SD, new, axis=1)])
         tasks, features, scores = self._design()
         chance = scores.mean() * (1 - scores.mean())
         self.noise = float(np.clip(scores.var() / chance, 0.1, 1.0)) if chance else 1.0
         for _ in range(steps):
             self._step(tasks, features, scores)
+            self._weigh_sweeping()
         self.shift: Floats = self._effects[0] + self._scope * self._effects[1]
 
     def log_odds(self, on: Sequence[int]) -> Floats:
@@ -92,7 +96,7 @@ class Effects:
     def _step(self, tasks: NDArray[np.intp], features: Floats, scores: Floats) -> None:
         """The eases are eliminated first, so only a system of the edits' size is solved."""
         size, effects = len(self.ease), self._effects.ravel()
-        mean, sd = (np.repeat(prior, len(self.edits)) for prior in (PRIOR_MEAN, PRIOR_SD))
+        mean, sd = np.repeat(PRIOR_MEAN, len(self.edits)), self._sd.ravel()
         chance = logistic(self.ease[tasks] + features @ effects)
         weight = np.maximum(chance * (1 - chance), _LEAST_WEIGHT) / self.noise
         surprise = (scores - chance) / self.noise
@@ -111,3 +115,15 @@ class Effects:
         self._effects = self._effects + step.reshape(3, -1)
         ease_step -= (coupling @ step) * self._ease_variance
         self.ease = self.ease + np.clip(ease_step, -_LONGEST_STEP, _LONGEST_STEP)
+
+    def _weigh_sweeping(self) -> None:
+        """Widen each edit's prior for every task by the chance that it is one of the sweeping."""
+        variance = np.diag(self._covariance)[: len(self.edits)]
+        precision = np.maximum(1 / variance - self._sd[0] ** -2.0, 0)  # of the evidence alone
+        pull = (self._effects[0] - PRIOR_MEAN[0]) / variance
+        usual, sweeping = (
+            (pull**2 / (precision + sd**-2.0) - np.log1p(precision * sd**2)) / 2
+            for sd in (PRIOR_SD[0, 0], SWEEPING_SD)
+        )
+        chance = logistic(sweeping - usual + np.log(SWEEPING_SHARE / (1 - SWEEPING_SHARE)))
+        self._sd[0] = np.sqrt(PRIOR_SD[0] ** 2 + chance * SWEEPING_SD**2)

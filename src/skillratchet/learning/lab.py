@@ -20,7 +20,10 @@ _REPEATS_TO_JUDGE, _STEADY_DISAGREEMENT = 12, 0.05
 
 @dataclass
 class Proposal:
-    """`taught` are the tasks that it may have memorised. `rung` is the highest that it reached."""
+    """`taught` are the tasks that it may have memorised.
+
+    `rung` is the highest that it reached, or 0 for a copy of another or one that is too large.
+    """
 
     edit: Edit
     splice: Splice

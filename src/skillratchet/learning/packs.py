@@ -112,7 +112,7 @@ class Packs:
         """An edit that failed a low rung gets another chance, but only on other cases."""
         proposals = enumerate(self._lab.proposals)
         twins = [(index, each) for index, each in proposals if each.edit == edit]
-        if sum(twin.rung < 3 for _, twin in twins) >= _TRIES_AN_EDIT:
+        if sum(twin.cause == pack.cause for _, twin in twins) >= _TRIES_AN_EDIT:
             return True
         return any(
             index in pack.context

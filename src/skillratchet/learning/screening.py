@@ -13,7 +13,7 @@ FIRST_SIBLINGS, SIBLINGS = 4, 6
 _CLEAR_GAIN = 0.7  # summed over the siblings, above what they were expected to score
 
 
-@dataclass
+@dataclass(eq=False)
 class Climber:
     index: int
     pack: Pack
@@ -56,6 +56,7 @@ class Screening:
         proposals, first = self._lab.proposals, dict[object, Climber]()
         for climber in climbers:
             first.setdefault((proposals[climber.index].edit, climber.pack.cause), climber)
+            proposals[climber.index].rung *= climber in first.values()
         for climber in first.values():
             proposals[climber.index].rung += 1
         return list(first.values())

@@ -21,6 +21,8 @@ Layers = list[tuple[torch.Tensor, torch.Tensor]]
 _PACK_PROMPTS, _PACK_TOKENS = 16, 1024
 _KEPT_BYTES = 1 << 30
 _SHARED = -1
+# A chat model wants to open with a sentence, so its first token says little about its choice.
+_CHOICE_OPENING = "Answer:"
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,11 @@ class Engine:
         except TemplateError:  # some templates have no system role
             first = {"role": "user", "content": f"{family}\n\n{turns[1]['content']}"}
             text = self._render([first, *turns[2:]])
-        tokens = self._encode(text)
+        tokens = self._encode(text + _CHOICE_OPENING * bool(choices))
         if len(tokens) >= self.context:
             raise ValueError(f"the prompt has {len(tokens)} tokens; the context is {self.context}")
         end = self._tokenizer.eos_token_id
-        options = {(*self._encode(choice), end): choice for choice in choices}
+        options = {(*self._continuation(choice), end): choice for choice in choices}
         limit = self.context if choices else min(limit, self.context - len(tokens))
         return Prompt(tokens, family, options, limit, temperature)
 
@@ -106,6 +108,9 @@ class Engine:
 
     def _encode(self, text: str) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _continuation(self, choice: str) -> Tokens:
+        return self._encode(f"{_CHOICE_OPENING} {choice}")[len(self._encode(_CHOICE_OPENING)) :]
 
     def _new_cache(self) -> Any:
         return transformers.DynamicCache(config=self._model.config)

@@ -60,7 +60,7 @@ class HostedModel:
             import_module("skillratchet.models.client")
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
-        return self._tariff(Tokens(input_tokens, output_tokens))
+        return self._tariff(Tokens(input_tokens, min(output_tokens, self._max_tokens)))
 
     def most_usd(self, request: Request) -> float:
         """A token is at least a byte, so text cannot cost more than this."""

@@ -61,4 +61,4 @@ class CallMeter:
         said = outcome.value
         calls = tuple(ToolCall(**call) for call in said["calls"])
         message = Message("assistant", said["text"], calls=calls, state=said["state"])
-        return Completion(message, said["cut_off"], usd=outcome.usd)
+        return Completion(message, said["cut_off"], usd=outcome.usd, replayed=outcome.replayed)

@@ -30,7 +30,8 @@ class Splice:
     text: str
 
     def clashes(self, other: "Splice") -> bool:
-        return self.file == other.file and self.start < other.end and other.start < self.end
+        overlap = self.file == other.file and self.start < other.end and other.start < self.end
+        return overlap or self == other
 
 
 def skill_blocks(skill: Skill) -> list[Block]:
@@ -50,7 +51,7 @@ def place(skill: Skill, edit: Edit) -> Splice:
     file = block.file if block else edit.file or next(iter(skill.files))
     whole = skill.files[file]
     newline = found[0] if (found := _NEWLINE.search(whole)) else "\n"
-    text = _NEWLINE.sub(newline, edit.text.strip())
+    text = "" if edit.kind == "delete" else _NEWLINE.sub(newline, edit.text.strip())
     _check_text(skill, edit, text, block)
     if edit.kind == "add":
         splice = _insertion(file, whole, block, text, newline)

@@ -31,8 +31,10 @@ class Judge:
         shown = [f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text]
         shown.append(f"<output>\n{without_thinking(output)}\n</output>")
         request = Request(self._system, (Message("user", "\n\n".join(shown), task.media),))
-        for _ in range(_TRIES):
-            reply = (await meter(self.models[0], request)).message.text
+        tries = 0
+        while tries < _TRIES:
+            done = await meter(self.models[0], request)
+            reply, tries = done.message.text, tries + (not done.replayed)
             for found in reversed(list(json_objects(without_thinking(reply)))):
                 if (grade := _grade(found.get("grade"))) is not None:
                     return Score(grade / _TOP_GRADE, as_text(found.get("reason")))

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import settings
+from mock_provider import MockProvider
+
+from benchmarks.simulated import SHARED
+
+settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder and no real key, and every provider's URL is a closed port."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(PROVIDER_PREFIXES)]:
+        monkeypatch.delenv(name)
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with MockProvider() as mock:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{mock.url}/v1")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", mock.url)
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", mock.url)
+        for name in ("OPENAI", "ANTHROPIC", "GEMINI"):
+            monkeypatch.setenv(f"{name}_API_KEY", f"dummy-key-for-{name}")
+        yield mock
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("skillratchet.runner.calls.FIRST_PAUSE", 0.01)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the shared data in {SHARED}")
+    return SHARED

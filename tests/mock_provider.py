@@ -1,0 +1,182 @@
+"""A loopback server that speaks the OpenAI, Anthropic and Gemini APIs from one script."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
+MODELS = {
+    "openai": "openai:gpt-4o-mini",
+    "anthropic": "anthropic:claude-haiku-4-5",
+    "gemini": "gemini:gemini-2.5-flash",
+}
+
+
+@dataclass
+class Seen:
+    api: str
+    system: str
+    user: str
+    tool_results: list
+    key: str
+    body: dict
+
+
+@dataclass
+class Say:
+    text: str = ""
+    tool: tuple | None = None  # its name and arguments
+    usage: bool = True
+    cut_off: bool = False
+
+
+@dataclass
+class Fail:
+    status: int  # 0 drops the connection
+    message: str = "failed"
+    code: str = "error"
+    headers: dict = field(default_factory=dict)
+
+
+class MockProvider(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.seen = []
+        self.script = lambda seen: "ok"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, address):
+        pass  # a client that was killed or timed out
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        api = (
+            "gemini"
+            if "contents" in body
+            else "anthropic"
+            if "/messages" in self.path
+            else "openai"
+        )
+        key = next(filter(None, map(self.headers.get, KEY_HEADERS)), "").removeprefix("Bearer ")
+        seen = Seen(api, *READERS[api](body), key, body)
+        self.server.seen.append(seen)
+        reply = self.server.script(seen)
+        if isinstance(reply, Fail):
+            error = {"message": reply.message, "type": reply.code, "code": reply.code}
+            if api == "gemini":
+                error = {"message": reply.message, "code": reply.status, "status": reply.code}
+            self.close_connection = not reply.status
+            if reply.status:
+                self.send(reply.status, {"type": "error", "error": error}, reply.headers)
+        else:
+            self.send(200, WRITERS[api](Say(reply) if isinstance(reply, str) else reply), {})
+
+    def send(self, status, document, headers):
+        data = json.dumps(document).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def text_of(content):
+    return (
+        content if isinstance(content, str) else "".join(p.get("text", "") for p in content or [])
+    )
+
+
+def read_openai(body):
+    def said(*roles):
+        return [text_of(each["content"]) for each in body["messages"] if each["role"] in roles]
+
+    return "".join(said("system", "developer")), said("user")[0], said("tool")
+
+
+def read_anthropic(body):
+    parts = [p for each in body["messages"] for p in each["content"] if isinstance(p, dict)]
+    results = [text_of(part["content"]) for part in parts if part["type"] == "tool_result"]
+    return text_of(body.get("system")), text_of(body["messages"][0]["content"]), results
+
+
+def read_gemini(body):
+    parts = [part for each in body["contents"] for part in each["parts"]]
+    responses = [
+        part["functionResponse"]["response"] for part in parts if "functionResponse" in part
+    ]
+    results = [next(iter(response.values())) for response in responses]
+    system = text_of(body.get("systemInstruction", {}).get("parts"))
+    return system, text_of(body["contents"][0]["parts"]), results
+
+
+def write_openai(say):
+    message = {"role": "assistant", "content": say.text}
+    if say.tool:
+        function = {"name": say.tool[0], "arguments": json.dumps(say.tool[1])}
+        message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
+    reason = "length" if say.cut_off else "tool_calls" if say.tool else "stop"
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": 110}
+    return {
+        "id": "1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "mock",
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        **({"usage": usage} if say.usage else {}),
+    }
+
+
+def write_anthropic(say):
+    content = [{"type": "text", "text": say.text}] if say.text else []
+    if say.tool:
+        content.append({"type": "tool_use", "id": "t1", "name": say.tool[0], "input": say.tool[1]})
+    return {
+        "id": "1",
+        "type": "message",
+        "role": "assistant",
+        "model": "mock",
+        "content": content,
+        "stop_reason": "max_tokens" if say.cut_off else "tool_use" if say.tool else "end_turn",
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+    }
+
+
+def write_gemini(say):
+    part = {"text": say.text}
+    if say.tool:
+        part = {
+            "functionCall": {"name": say.tool[0], "args": say.tool[1]},
+            "thoughtSignature": "c2ln",
+        }
+    reason = "MAX_TOKENS" if say.cut_off else "STOP"
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}],
+        "modelVersion": "mock",
+        **({"usageMetadata": usage} if say.usage else {}),
+    }
+
+
+KEY_HEADERS = ("x-goog-api-key", "x-api-key", "Authorization")
+READERS = {"openai": read_openai, "anthropic": read_anthropic, "gemini": read_gemini}
+WRITERS = {"openai": write_openai, "anthropic": write_anthropic, "gemini": write_gemini}

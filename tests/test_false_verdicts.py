@@ -1,0 +1,23 @@
+"""On simulated worlds where no edit can help."""
+
+import pytest
+
+from benchmarks.simulated import learn, make_world
+
+pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.timeout(600)]
+SEEDS = range(1000, 1200)
+
+
+@pytest.mark.parametrize("preset", ["null", "null-churn"])
+@pytest.mark.parametrize("forced", [False, True])
+def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
+    results = [learn(make_world(preset, seed), 600, forced) for seed in SEEDS]
+    assert not forced or all(result.evidence for result in results)
+    assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(SEEDS)
+
+
+def test_a_true_gain_is_found_and_proven_where_there_is_one():
+    worlds = [make_world("steady", seed) for seed in SEEDS[:8]]
+    results = [learn(world, 3000) for world in worlds]
+    assert sum(result.verdict == "proven" for result in results) >= 6
+    assert min(w.true_gain(r.candidate.text) for w, r in zip(worlds, results, strict=True)) > 2
