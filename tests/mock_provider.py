@@ -9,7 +9,7 @@ INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 MODELS = {
     "openai": "openai:gpt-4o-mini",
     "anthropic": "anthropic:claude-haiku-4-5",
-    "gemini": "gemini:gemini-2.5-flash",
+    "gemini": "gemini:gemini-3.5-flash-lite",
 }
 
 
@@ -66,14 +66,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        api = (
-            "gemini"
-            if "contents" in body
-            else "anthropic"
-            if "/messages" in self.path
-            else "openai"
-        )
-        key = next(filter(None, map(self.headers.get, KEY_HEADERS)), "").removeprefix("Bearer ")
+        api = next(api for ending, api in APIS.items() if ending in self.path)
+        key = "".join(filter(None, map(self.headers.get, KEY_HEADERS))).removeprefix("Bearer ")
         seen = Seen(api, *READERS[api](body), key, body)
         self.server.seen.append(seen)
         reply = self.server.script(seen)
@@ -113,6 +107,14 @@ def read_openai(body):
     return "".join(said("system", "developer")), said("user")[0], said("tool")
 
 
+def read_responses(body):
+    results = [
+        each["output"] for each in body["input"] if each.get("type") == "function_call_output"
+    ]
+    user = next(each["content"] for each in body["input"] if each.get("role") == "user")
+    return body.get("instructions", ""), text_of(user), results
+
+
 def read_anthropic(body):
     parts = [p for each in body["messages"] for p in each["content"] if isinstance(p, dict)]
     results = [text_of(part["content"]) for part in parts if part["type"] == "tool_result"]
@@ -144,6 +146,20 @@ def write_openai(say):
         "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         **({"usage": usage} if say.usage else {}),
     }
+
+
+def write_responses(say):
+    text = {"type": "output_text", "text": say.text, "annotations": []}
+    output = [{"type": "message", "id": "m1", "role": "assistant", "content": [text]}]
+    if say.tool:
+        call = {"call_id": "c1", "name": say.tool[0], "arguments": json.dumps(say.tool[1])}
+        output = [
+            {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"},
+            {"type": "function_call", "id": "fc_1", **call},
+        ]
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": 110}
+    about = {"id": "1", "object": "response", "created_at": 1, "model": "mock"}
+    return {**about, "status": "completed", "output": output, "usage": usage}
 
 
 def write_anthropic(say):
@@ -178,5 +194,11 @@ def write_gemini(say):
 
 
 KEY_HEADERS = ("x-goog-api-key", "x-api-key", "Authorization")
-READERS = {"openai": read_openai, "anthropic": read_anthropic, "gemini": read_gemini}
-WRITERS = {"openai": write_openai, "anthropic": write_anthropic, "gemini": write_gemini}
+APIS = {
+    "/chat/completions": "openai",
+    "/responses": "responses",
+    "/messages": "anthropic",
+    ":generateContent": "gemini",
+}
+READERS = {api: globals()[f"read_{api}"] for api in APIS.values()}
+WRITERS = {api: globals()[f"write_{api}"] for api in APIS.values()}

@@ -48,16 +48,17 @@ def test_cost_is_measured_at_the_listed_price(api, provider):
     assert spend.soft_usd == 0
 
 
-@every_api
-def test_the_tool_loop(api, provider):
+@pytest.mark.parametrize("model", [*MODELS.values(), "openai:gpt-6-luna"])
+def test_the_tool_loop(model, provider):
     provider.script = lambda seen: (
         seen.tool_results[0] if seen.tool_results else Say(tool=("add", {"a": 2, "b": 3}))
     )
-    run = sr.run(ONE, MODELS[api], tools=[add])
+    run = sr.run(ONE, model, tools=[add])
     assert (run.score, run.spend.calls, len(provider.seen)) == (1, 1, 2)
     assert run.rollouts[0].trace.endswith("-> 5")
     assert "Add two numbers." in json.dumps(provider.seen[0].body)
-    assert ("c2ln" in json.dumps(provider.seen[1].body)) == (api == "gemini")
+    signed = provider.seen[0].api in ("gemini", "responses")
+    assert ("c2ln" in json.dumps(provider.seen[1].body)) == signed == ("-4" not in model)
 
 
 def test_the_step_limit_and_a_tool_s_error(provider):
@@ -128,6 +129,12 @@ def test_a_request_that_hangs_is_retried(provider, quick_retries):
     assert (run.score, run.spend.faults) == (1, 1)
 
 
+def test_a_reply_that_is_cut_off_before_any_answer_is_counted_apart(provider):
+    provider.script = lambda seen: Say("<think>Okay, so", cut_off=True)
+    rollout = sr.run(ONE, MODELS["openai"]).rollouts[0]
+    assert (rollout.failure, "raise max_tokens" in rollout.feedback) == ("crash", True)
+
+
 def test_a_reply_without_usage_is_not_free(provider):
     provider.script = lambda seen: Say("5", usage=False)
     spend = sr.run(ONE, MODELS["openai"]).spend
@@ -151,10 +158,13 @@ def test_the_default_cap_stops_a_run(provider):
     assert (run.status, len(provider.seen), run.spend.usd) == ("incomplete", 20, 2)
 
 
-def test_another_server_is_free_on_this_machine_and_gets_no_provider_s_key(provider):
-    run = sr.run(ONE, f"openai:llama3.2:3b@{provider.url}/v1")
-    assert (run.spend.usd, provider.seen[0].body["model"]) == (0, "llama3.2:3b")
-    assert "dummy" not in provider.seen[0].key
+@every_api
+def test_another_server_is_free_on_this_machine_and_gets_no_provider_s_key(
+    api, provider, monkeypatch
+):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "dummy-token")
+    run = sr.run(ONE, f"{api}:llama3.2:3b@{provider.url}" + "/v1" * (api == "openai"))
+    assert (run.status, run.spend.usd, provider.seen[0].key) == ("done", 0, "none")
 
 
 def test_a_named_model_with_its_own_key(provider, monkeypatch):

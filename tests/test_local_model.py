@@ -86,11 +86,12 @@ def test_a_local_model_calls_a_tool():
         asked.append(city)
         return "snow"
 
-    skill = 'To learn the weather in Rome, say: {"name": "weather", "arguments": {"city": "Rome"}}'
-    task = {"input": "Call the weather tool for Oslo.", "answer": "snow"}
-    models = {banking.AGENT: {"max_tokens": 40}}
-    sr.run([task], banking.AGENT, skill=skill, tools=[weather], max_steps=2, models=models)
-    assert asked[0] == "Oslo"
+    call = '<tool_call>{"name": "weather", "arguments": {"city": "%s"}}</tool_call>'
+    task = {"input": "What is the weather in Oslo?", "answer": "snow"}
+    skill = f"Asked about Rome, you reply {call % 'Rome'}"
+    run = sr.run([task], banking.AGENT, skill=skill, tools=[weather], max_steps=1)
+    assert asked == ["Oslo"]
+    assert run.rollouts[0].trace == call % "Oslo" + '\nweather({"city": "Oslo"}) -> snow'
 
 
 def test_a_model_that_cannot_be_loaded_is_a_mistake():

@@ -8,7 +8,7 @@ from skillratchet.core.chat import Message, Request
 from skillratchet.core.errors import StepLimitError
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Model
-from skillratchet.core.text import placeholders
+from skillratchet.core.text import placeholders, without_thinking
 from skillratchet.core.values import Reply, Skill, Task
 
 
@@ -38,6 +38,8 @@ class ChatAgent:
         for _ in range(self._max_steps):
             request = Request(system, tuple(messages), tools, () if tools else choices)
             done = await meter(self._model, request)
+            if done.cut_off and not without_thinking(done.message.text):
+                raise ValueError("the reply was cut off before any answer; raise max_tokens")
             if not done.message.calls:
                 trace += ["[the reply was cut off at the token limit]"] * done.cut_off
                 return Reply(done.message.text, "\n".join(trace))

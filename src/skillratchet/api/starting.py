@@ -17,9 +17,9 @@ from skillratchet.tasks.formats import FORMATS
 
 LOCAL_AGENT = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 HOSTED_AGENTS = {
-    "anthropic": "anthropic:claude-haiku-4-5",
-    "openai": "openai:gpt-5-mini",
-    "gemini": "gemini:gemini-2.5-flash",
+    "anthropic": "anthropic:claude-haiku-5-5",
+    "openai": "openai:gpt-6-luna",
+    "gemini": "gemini:gemini-3.5-flash-lite",
 }
 _SKILL_FILES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "prompt.md", "prompt.txt")
 _NEW_SKILL = "Answer the task. Give only the answer.\n"

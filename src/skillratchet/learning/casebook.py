@@ -11,7 +11,7 @@ from skillratchet.learning.teaching import Teaching
 
 UNEXPLAINED, ASSORTED = "unexplained", "assorted"
 BATCH, BATCHES_AT_ONCE, MOST_A_ROUND = 8, 4, 160
-_MOST_DIAGNOSES = 4
+_MOST_CAUSES = 12  # for one task
 _NEARBY = 2
 _WORTH = {"defect": 1.0, "lapse": 0.5, "unfixable": 0.0}
 
@@ -99,7 +99,7 @@ class Casebook:
         history, causes = self._lab.history[task], self.causes_of[task]
         if not causes:
             return 3 * sum(result.score < 1 for result in history) > len(history)
-        if len(causes) >= _MOST_DIAGNOSES or causes[-1] not in leaders or not self.worth(task):
+        if len(causes) >= _MOST_CAUSES or causes[-1] not in leaders or not self.worth(task):
             return False
         scores = [result.score for result in history if leaders[causes[-1]] in result.on]
         return len(scores) >= (1 if self._lab.steady else 2) and max(scores) < 1

@@ -83,6 +83,8 @@ class Packs:
             else:
                 lab.proposals[-1].rung = 0
                 self.refused["it would pass the size limit"] += 1
+        if not admitted:  # the teacher has little more to say on this cause
+            self._made[pack.cause] += PACKS_A_CAUSE // 3
         return admitted
 
     def _draw(self, cause: Cause, shortfall: Floats) -> list[int]:

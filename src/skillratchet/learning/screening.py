@@ -35,8 +35,8 @@ class Screening:
         self._lab, self._teaching, self._casebook = lab, teaching, casebook
         self._effects, self._packs = effects, packs
 
-    async def run(self, packs: Sequence[Pack]) -> tuple[int, int]:
-        """How many new edits were proposed, and how many of them go on to the trial."""
+    async def run(self, packs: Sequence[Pack]) -> int:
+        """Returns how many new edits go on to the trial."""
         lab = self._lab
         packs = await self._with_repeating_failures(packs)
         shown = [[self._casebook.case(task) for task in pack.shown] for pack in packs]
@@ -49,7 +49,7 @@ class Screening:
             for index, sources in self._packs.admit(pack, edits)
         ]
         on_rung_2 = self._climb(await self._own_case(climbers))
-        return len(climbers), len(self._climb(await self._siblings(on_rung_2)))
+        return len(self._climb(await self._siblings(on_rung_2)))
 
     def _climb(self, climbers: list[Climber]) -> list[Climber]:
         """Packs of one round can bring the same edit, and one copy is enough."""

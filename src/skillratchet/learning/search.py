@@ -20,7 +20,7 @@ from skillratchet.runner.alarm import WINDOW
 OPEN_AT_ONCE, PACKS_A_ROUND, PAIRS_A_ROUND = 18, 4, 40
 CALLS_A_PACK = 25
 SURVEY_SHARE, LAST_NEW_EDITS = 0.25, 0.85
-PATIENCE = 30  # packs in a row that bring nothing; one with no new edit at all counts three
+PATIENCE = 30  # packs in a row that bring no edit to the trial
 _TRIAL_RUNS_A_TASK = 12  # with no new edit; an effect that is still unclear then is negligible
 
 
@@ -78,8 +78,8 @@ class Search:
         packs = self._packs.choose(self._table, count)
         if not packs:
             return False
-        proposed, entered = await self._screening.run(packs)
-        self._barren = 0 if entered else self._barren + len(packs) * (1 if proposed else 3)
+        entered = await self._screening.run(packs)
+        self._barren = 0 if entered else self._barren + len(packs)
         self._last_entry = len(self._lab.results) if entered else self._last_entry
         self._refit()
         return True

@@ -24,6 +24,7 @@ class Client:
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         self._http = httpx2.AsyncClient(limits=limits, timeout=httpx2.Timeout(3600, connect=20))
         self._model = _model(provider, model, url, key, self._http, bool(options.url))
+        self._tool_model = _for_tools(self._model)
         self._settings = ModelSettings(max_retries=0, cache={"messages": False})
         if options.max_tokens is not None:
             self._settings["max_tokens"] = options.max_tokens
@@ -39,7 +40,7 @@ class Client:
             for t in request.tools
         ]
         response = await model_request(
-            self._model,
+            self._tool_model if tools else self._model,
             _history(request),
             model_settings=self._settings,
             model_request_parameters=ModelRequestParameters(function_tools=tools),
@@ -98,6 +99,17 @@ def _model(
         server = OpenAICompatibleProvider("server", base_url=url, api_key=key, http_client=http)
         return OpenAIChatModel(name, provider=server)
     return OpenAIChatModel(name, provider=OpenAIProvider(url, key, http_client=http))
+
+
+def _for_tools(model: Model) -> Model:
+    """OpenAI's newer models can reason and call tools at once only through the Responses API."""
+    if not model.profile.get("openai_chat_function_tools_require_reasoning_off"):
+        return model
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
+
+    assert model.provider is not None
+    settings = OpenAIResponsesModelSettings(openai_store=False)
+    return OpenAIResponsesModel(model.model_name, provider=model.provider, settings=settings)
 
 
 def _history(request: Request) -> list[wire.ModelMessage]:

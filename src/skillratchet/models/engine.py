@@ -34,6 +34,7 @@ class Prompt:
     choices: dict[Tokens, str]
     limit: int
     temperature: float
+    stop: str = ""
 
 
 @lru_cache(maxsize=2)
@@ -187,10 +188,17 @@ class Engine:
         """Under `choices`, the model decides only where they part; the rest is filled in."""
         if not prompt.choices:
             token = _pick(scores, prompt.temperature)
-            return (token,), token in self._ends or len(said) + 1 >= prompt.limit
+            tail = (*said[-len(prompt.stop) :], token)
+            stopped = bool(prompt.stop) and prompt.stop in self._tokenizer.decode(tail)
+            return (token,), stopped or token in self._ends or len(said) + 1 >= prompt.limit
         rests = [each[len(said) :] for each in prompt.choices if each[: len(said)] == said]
         allowed = sorted({rest[0] for rest in rests})
-        token = allowed[_pick(scores[allowed], prompt.temperature)]
+        odds = scores[allowed]
+        if (end := self._tokenizer.eos_token_id) in allowed:
+            # One choice begins another, and it ends at any token that does not go on to that one.
+            going_on = torch.tensor([each for each in allowed if each != end], dtype=torch.long)
+            odds[allowed.index(end)] = scores.index_fill(0, going_on, -torch.inf).logsumexp(0)
+        token = allowed[_pick(odds, prompt.temperature)]
         rests = sorted(rest for rest in rests if rest[0] == token)
         return rests[0][: _shared_length(rests[0], rests[-1])], len(rests) == 1
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,6 +49,8 @@ class LocalModel:
         engine, reply = self._load(), asyncio.get_running_loop().create_future()
         temperature = self._options.temperature or 0.0
         prompt = engine.prompt(_turns(request), request.choices, self._max_tokens, temperature)
+        if request.tools:  # or the model goes on to imagine the tool's response
+            prompt = replace(prompt, stop="</tool_call>")
         self._waiting.append((prompt, reply))
         if self._server is None or self._server.done():
             self._server = asyncio.create_task(self._serve(engine))
@@ -112,9 +114,7 @@ def _turns(request: Request) -> list[dict[str, str]]:
 
 def _tool_calls(text: str, request: Request) -> tuple[ToolCall, ...]:
     names = [tool.name for tool in request.tools]
-    # What follows an imagined tool response rests on it, so it does not count.
-    said = without_thinking(text).partition("<tool_response>")[0]
-    found = [each for each in json_objects(said) if each.get("name") in names]
+    found = [each for each in json_objects(without_thinking(text)) if each.get("name") in names]
     return tuple(
         ToolCall(f"call-{index}", each["name"], as_text(each.get("arguments") or {}))
         for index, each in enumerate(found)

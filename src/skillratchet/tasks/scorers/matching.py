@@ -52,6 +52,8 @@ class Exact(Matching):
     name = "exact"
 
     def grade(self, task: Task, output: str) -> Score:
+        if not output:
+            return _unreadable(task, "is empty")
         given = {normalise(output), normalise(stated_answer(output) or output)}
         whole = normalise(as_text(task.answer))
         return _verdict(task, bool(given & {whole, *map(normalise, _accepted(task))}))
