@@ -1,7 +1,8 @@
 """Learn eight confusable BANKING77 payment intents, then open the test pool.
 
 python -m benchmarks.banking --seeds 0 1 2
-python -m benchmarks.banking --llama-server ibm-granite/granite-3.3-2b-instruct --model-teacher
+python -m benchmarks.banking --llama-server
+python -m benchmarks.banking --model ibm-granite/granite-3.3-2b-instruct --model-teacher
 """
 
 import argparse
@@ -15,7 +16,8 @@ import skillratchet as sr
 from benchmarks.simulated import SHARED
 from skillratchet.report.terminal import learn_lines, show, test_lines
 
-AGENT = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+AGENT = f"local:{MODEL}"
 SKILL = "Classify the bank customer's message.\n"
 INTENTS = (
     "card_payment_fee_charged",
@@ -46,19 +48,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--calls", type=int, default=1200)
-    parser.add_argument("--llama-server", metavar="MODEL", help="serve this model, and use its URL")
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--llama-server", action="store_true", help="serve it, and use its URL")
     parser.add_argument("--model-teacher", action="store_true", help="the agent teaches itself")
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        settings = {"agent": AGENT, "options": "answers", "budget": sr.Budget(calls=options.calls)}
+        settings = {"agent": "agent", "options": "answers", "budget": sr.Budget(options.calls)}
+        model = {"model": f"local:{options.model}", "temperature": 0}
         if options.llama_server:
             from benchmarks.llama_server import serve
 
-            url = stack.enter_context(serve(options.llama_server, folder))
-            served = {"model": f"openai:{options.llama_server}", "url": url, "temperature": 0}
-            models = {"served": served | {"max_tokens": 24}, "writer": served | {"max_tokens": 900}}
-            settings |= {"agent": "served", "models": models, "concurrency": 1}
+            url = stack.enter_context(serve(options.model, folder))
+            model |= {"model": f"openai:{options.model}", "url": url}
+            settings["concurrency"] = 1
+        settings["models"] = {
+            "agent": model | {"max_tokens": 16},
+            "writer": model | {"max_tokens": 900},
+        }
         teacher = "writer" if options.model_teacher else "examples"
         for seed in options.seeds:
             settings |= {"tasks": write_tasks(folder / "tasks.csv", seed), "seed": seed}

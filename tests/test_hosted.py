@@ -211,7 +211,15 @@ def test_an_image_is_sent(provider):
     assert "data:image/png;base64," in json.dumps(provider.seen[0].body)
 
 
-@pytest.mark.parametrize("junk", [Say("<think>Okay, so", cut_off=True), "", "Try harder, I'd say."])
+@pytest.mark.parametrize(
+    "junk",
+    [
+        Say("<think>Okay, so", cut_off=True),
+        '<think>{"edit": "add", "text": "A draft."}',
+        "",
+        "Try harder, I'd say.",
+    ],
+)
 def test_a_teacher_s_junk_is_counted_and_the_run_goes_on(junk, provider):
     def script(seen):
         proposals = sum('"edit"' in each.system for each in provider.seen)

@@ -71,7 +71,7 @@ def test_a_shared_prefix_is_computed_once(tokenizer):
 
 
 def test_choices_are_kept_to_also_when_one_begins_another():
-    options = ["Paris", "Paris, Texas", "a banana"]
+    options = ["Paris", "Paris pudding", "a banana"]
     tasks = [{"input": question, "answer": "Paris"} for question in QUESTIONS]
     run = sr.run(tasks, f"local:{SMALL}", options=options)
     assert {each.output for each in run.rollouts} <= set(options)

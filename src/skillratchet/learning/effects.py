@@ -73,7 +73,7 @@ class Effects:
         return (after - logistic(start * blur)).mean(axis=0), error
 
     def own_variance(self) -> Floats:
-        return np.diag(self._covariance)[len(self.edits) : 2 * len(self.edits)]
+        return np.diag(self._covariance)[len(self.edits) : 2 * len(self.edits)].astype(float)
 
     def _design(self) -> tuple[NDArray[np.intp], Floats, Floats]:
         lab = self._lab

@@ -7,6 +7,7 @@ from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ContentFilterError, ModelRequestRejectedError
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -95,10 +96,14 @@ def _model(
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
+    # pydantic-ai turns thinking that was cut off into text, so its tags are left for us to read.
+    profile = ModelProfile(thinking_tags=("<\0>", "</\0>"))
     if other and url:
         server = OpenAICompatibleProvider("server", base_url=url, api_key=key, http_client=http)
-        return OpenAIChatModel(name, provider=server)
-    return OpenAIChatModel(name, provider=OpenAIProvider(url, key, http_client=http))
+        return OpenAIChatModel(name, provider=server, profile=profile)
+    return OpenAIChatModel(
+        name, provider=OpenAIProvider(url, key, http_client=http), profile=profile
+    )
 
 
 def _for_tools(model: Model) -> Model:
