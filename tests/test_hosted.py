@@ -76,6 +76,18 @@ def test_a_rollout_that_was_cut_short_does_not_pay_again_for_its_steps(provider)
     assert (sr.run(ONE, MODELS["openai"], tools=[add]).score, len(provider.seen)) == (1, 3)
 
 
+def test_a_fault_in_a_tool_is_retried_without_paying_again(provider, quick_retries):
+    faults = [ConnectionError("down")]
+
+    def lookup() -> str:
+        if faults:
+            raise faults.pop()
+        return "5"
+
+    provider.script = lambda seen: next(iter(seen.tool_results), Say(tool=("lookup", {})))
+    assert (sr.run(ONE, MODELS["openai"], tools=[lookup]).score, len(provider.seen)) == (1, 2)
+
+
 @every_api
 def test_a_provider_that_always_answers_401(api, provider):
     provider.script = lambda seen: Fail(401, f"Incorrect API key provided: {seen.key}")

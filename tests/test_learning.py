@@ -67,7 +67,19 @@ def test_the_control_is_run_fresh_and_interleaved():
     result = toy.learn(toy.make_tasks(200), agent, concurrency=1)
     arms = [control for task, control in order if task in toy.pool_ids("validation")]
     assert sum(arms) == len(arms) / 2 == 80 * result.evidence.passes
-    assert sum(arms[:32]) == sum(arms[-32:]) == 16
+    assert all(first != second for first, second in zip(arms[::2], arms[1::2], strict=True))
+    assert 0.3 < sum(arms[::2]) / len(arms[::2]) < 0.7
+
+
+@pytest.mark.parametrize("start", [0, 10, 48])
+def test_an_outage_that_the_agent_hides_proves_nothing(start):
+    clock = iter(range(10**6))
+
+    async def agent(task, skill):
+        return "" if start <= next(clock) < start + 16 else "right"
+
+    result = toy.learn(agent=agent, candidate="No better.")
+    assert (result.verdict, result.delta) == ("unproven", 0)
 
 
 def test_a_rule_that_quotes_a_task_and_its_answer_is_not_kept():
@@ -186,13 +198,26 @@ def test_with_nothing_to_learn_no_look_is_spent_and_the_budget_is_kept():
     assert not toy.records("look")
 
 
-def test_a_teacher_that_always_crashes_is_a_mistake():
+@pytest.mark.parametrize("mend_source", [False, True])
+def test_a_teacher_that_always_crashes_is_a_mistake_and_mending_it_costs_no_rollout(mend_source):
+    ran, helpers = Counter(), {}
+
+    async def agent(task, skill):
+        ran[task.id, skill.text] += 1
+        return toy.solve(task.input, skill.text)
+
     class Broken(toy.Teacher):
         def propose(self, skill, cases):
-            return [case.no_such_field for case in cases]
+            return helpers["propose"](skill, cases)
 
-    with pytest.raises(sr.UserError, match=r"propose failed.*no_such_field"):
-        toy.learn(teacher=Broken())
+    toy.learn(agent=agent, workspace="other")
+    needed = ran.copy()
+    ran.clear()
+    with pytest.raises(sr.UserError, match=r"propose failed.*KeyError"):
+        toy.learn(agent=agent, teacher=Broken())
+    helpers["propose"] = toy.Teacher().propose
+    teacher = toy.Teacher() if mend_source else Broken()
+    assert (toy.learn(agent=agent, teacher=teacher).verdict, ran) == ("proven", needed)
 
 
 @pytest.mark.parametrize("calls", [60, 150, 400])
@@ -275,6 +300,8 @@ def test_more_tasks_settle_an_unproven_candidate_without_learning_again():
     first = toy.learn(toy.make_tasks(64, topics), agent)
     assert (first.verdict, sr.log().current) == ("unproven", "v1")
     assert f"about {first.evidence.tasks_to_settle} more tasks" in first.reason
+    with pytest.raises(sr.UserError, match="Add tasks"):
+        toy.learn(toy.make_tasks(64, topics), agent, settle=True)
     ran.clear()
     settled = toy.learn(toy.make_tasks(64 + first.evidence.tasks_to_settle, topics), agent)
     assert (settled.verdict, settled.candidate) == ("proven", first.candidate)

@@ -305,6 +305,12 @@ def test_exact_match_on_free_text_stops_early_with_a_sample():
     assert (sr.run(echoes(300), agent, keep_going=True).score, len(calls)) == (0, 300)
 
 
+def test_a_stock_refusal_is_not_taken_for_free_text():
+    assert (
+        sr.run(echoes(40), lambda task, skill: "Sorry, I cannot help with that today.").score == 0
+    )
+
+
 def test_it_works_where_an_event_loop_is_running():
     async def notebook_cell():
         return sr.run(echoes(3), echo).score, toy.learn().verdict

@@ -8,7 +8,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget
 from skillratchet.evidence.power import detectable_gain, fewest_groups, look_alpha
-from skillratchet.learning.allowance import MOST_PASSES, validation_calls
+from skillratchet.learning.allowance import validation_calls
 from skillratchet.learning.look import affordable
 from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.split import POOLS
@@ -45,7 +45,7 @@ def check_groups(pools: Pools, pool: str, look: int) -> None:
 
 
 def forecast(
-    project: Project, pools: Pools, pool: str, look: int, searching: bool, passes: int = MOST_PASSES
+    project: Project, pools: Pools, pool: str, look: int, searching: bool, passes: int
 ) -> Plan:
     """The plan of a run that ends in a look at this pool."""
     check_groups(pools, pool, look)
@@ -75,5 +75,7 @@ def forecast(
         f"{count(sum(sizes), pool + ' task')} can detect a gain of about {100 * gain:.0f} points "
         f"(80% power, one-sided at {100 * alpha:.2g}%).",
     ]
+    if (each is None and project.settings.budget.usd) or project.settings.budget.minutes:
+        notes.append("The cap on dollars or minutes may allow fewer calls, and so detect less.")
     plan = make_plan(project, "learn" if pool == "validation" else "test", calls, each, notes)
     return replace(plan, pools=counts, detectable_gain=gain)

@@ -13,11 +13,12 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count_tokens
 from skillratchet.core.values import Skill
 from skillratchet.learning import jobs
+from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.learning.results import LearnResult
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.pools import Pools, freeze, frozen_split, has_grown, make_pools
-from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of
+from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of, passes_of
 from skillratchet.workspace.split import default_ratios
 from skillratchet.workspace.versions import Version, Versions
 
@@ -86,7 +87,7 @@ def _go(project: Project, journal: Journal, start: _Start, request: _Request) ->
     versions.make_current(base)
     if project.skill_path is not None:
         versions.set_path(base.line, project.skill_path)
-    about = project.about(base=base.name, settles=start.settles)
+    about = project.about(base=base.name, settles=start.settles, scope=_scope(journal))
     run = start.run or begin_run(journal, "learn", start.identity, about)
     freeze(journal, start.pools)
     assert project.teacher is not None
@@ -96,11 +97,12 @@ def _go(project: Project, journal: Journal, start: _Start, request: _Request) ->
         project.teacher,
         start.max_tokens,
         project.settings.seed,
+        start.plan.calls,
         request.candidate,
         start.settles,
     )
     budget = learning_budget(project)
-    return project.execute(journal, run.number, budget, lambda runner: jobs.learn(runner, job))
+    return project.execute(journal, run, budget, lambda runner: jobs.learn(runner, job))
 
 
 def _start(project: Project, journal: Journal, request: _Request) -> _Start:
@@ -108,14 +110,14 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     base = versions.start_for(project.skill)
     base_skill = versions.skill(base.skill) if base else project.skill
     line = versions.named(base.line).skill if base else project.skill.fingerprint
-    identity = project.identity("learn", project.tasks, line, _method(project, request))
+    identity = project.identity("learn", project.tasks, line, _method(project, request, versions))
     run = find_run(journal, identity, request.again)
     if run and run.result is None and base and run.about["base"] != base.name:
         run = None  # a candidate must beat the current version, and that has changed
     grown = has_grown(split, project.tasks) and not request.again and request.candidate is None
     settles = run.about["settles"] if run else None
     if run is None and (request.settle or grown):
-        settles = _unproven_run(project, journal, base, request.settle)
+        settles = _unproven_run(project, journal, base, request.settle, grown)
     ratios = default_ratios(len(project.tasks), settings.test_ratio, settings.val_ratio)
     pools = make_pools(split, project.tasks, ratios, settings.seed, settles is not None)
     notes = resume_notes(journal, run)
@@ -125,7 +127,9 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
 
     searching = settles is None and request.candidate is None
     max_tokens = _size_limit(project, base_skill, request, searching)
-    plan = forecast(project, pools, "validation", look_of(journal, "validation", run), searching)
+    passes = MOST_PASSES if searching else passes_of(journal, settles)
+    look = look_of(journal, "validation", run)
+    plan = forecast(project, pools, "validation", look, searching, passes)
     if base and base_skill != project.skill:
         notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
     if settles:
@@ -137,17 +141,24 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     return _Start(identity, run, base, settles, pools, max_tokens, plan)
 
 
-def _method(project: Project, request: _Request) -> Any:
+def _scope(journal: Journal) -> int:
+    """A run shares the rollouts of an unfinished one, so a mended teacher does not pay twice."""
+    runs = all_runs(journal)
+    last = next((run for run in reversed(runs) if run.command == "learn"), None)
+    return int(last.about["scope"]) if last and last.result is None else len(runs) + 1
+
+
+def _method(project: Project, request: _Request, versions: Versions) -> Any:
     """Where the candidate comes from, as part of the run's identity."""
     if request.candidate is not None:
         return request.candidate.fingerprint
     if request.settle or project.teacher is None:
-        return "settle"
+        return "settle", [candidate.skill for candidate in versions.candidates()[-1:]]
     return project.teacher.identity, project.settings.seed, project.settings.max_skill_tokens
 
 
 def _unproven_run(
-    project: Project, journal: Journal, base: Version | None, required: bool
+    project: Project, journal: Journal, base: Version | None, required: bool, grown: bool
 ) -> int | None:
     """The last run from this version, if more evidence could still prove its candidate."""
     runs = [
@@ -157,6 +168,8 @@ def _unproven_run(
         if base and run.about["base"] == base.name
     ]
     if runs and runs[-1][1]["verdict"] == "unproven" and runs[-1][1]["delta"] > 0:
+        if not grown and not runs[-1][1]["evidence"]["tasks_left_out"]:
+            raise UserError("The candidate has had every validation task. Add tasks to settle it.")
         return runs[-1][0]
     if required:
         raise UserError("Nothing to settle: this agent's last run left no unproven gain.")

@@ -25,6 +25,7 @@ from skillratchet.tasks.columns import Layout
 from skillratchet.tasks.load import load_tasks
 from skillratchet.tasks.options import label_set, with_options
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.runs import RunRecord
 
 T = TypeVar("T")
 DEFAULT_USD = 2.0
@@ -89,7 +90,11 @@ class Project:
             self.progress.note(note)
 
     def execute(
-        self, journal: Journal, run: int, budget: Budget, job: Callable[[Runner], Awaitable[T]]
+        self,
+        journal: Journal,
+        run: RunRecord,
+        budget: Budget,
+        job: Callable[[Runner], Awaitable[T]],
     ) -> T:
         settings = self.settings
         rig = Rig(
@@ -102,7 +107,7 @@ class Project:
             progress=self.progress,
         )
         journal.commit()
-        runner = Runner(journal, run, rig)
+        runner = Runner(journal, run.number, rig, run.about.get("scope", run.number))
         try:
             return drive(runner, lambda: job(runner), self.models)
         finally:
@@ -150,6 +155,8 @@ def _check_for_model(tasks: Sequence[Task], model: Model, wanted: Sequence[str])
     if unfilled and len(unfilled) < len(wanted):
         raise UserError(f"The skill has {{{{{unfilled[0]}}}}}, and no input column has that name.")
     for task in tasks:
+        if re.search(r"[\ud800-\udfff]", task.input):
+            raise UserError(f"{task.origin}: the input has half of a character (a lone surrogate).")
         for path in task.media:
             if not model.remote:
                 raise UserError(f"{task.origin}: it has media, and {model.name} reads only text.")

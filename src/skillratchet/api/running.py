@@ -59,7 +59,7 @@ def run(
         record = find_run(journal, identity, again) or begin_run(journal, "run", identity, about)
         budget = replace(project.settings.budget, usd=project.usd)
         result = project.execute(
-            journal, record.number, budget, lambda runner: score_tasks(runner, chosen, skill, pool)
+            journal, record, budget, lambda runner: score_tasks(runner, chosen, skill, pool)
         )
         if record.result is not None:
             return replace(result, spend=Spend(**record.result["spend"]), reused=True)

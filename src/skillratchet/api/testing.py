@@ -15,7 +15,7 @@ from skillratchet.learning.results import Judged
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.pools import Pools, freeze, frozen_split, make_pools
-from skillratchet.workspace.runs import begin_run, find_run, look_of
+from skillratchet.workspace.runs import begin_run, find_run, look_of, passes_of
 from skillratchet.workspace.split import FEWEST_TASKS_FOR_TEST, Ratios
 from skillratchet.workspace.versions import Versions
 
@@ -52,8 +52,7 @@ def test(
         identity = project.identity("test", pools.tasks("test"), base.skill, chosen.skill)
         run = find_run(journal, identity, again)
         notes = resume_notes(journal, run)
-        looks = [record.body for record in journal.records("look", run=chosen.run)]
-        passes = looks[0]["passes"] if looks else 1
+        passes = passes_of(journal, chosen.run)
         plan = replace(make_plan(project, "test", 0, 0.0), notes=notes)
         if run is None or run.result is None:
             plan = forecast(project, pools, "test", look_of(journal, "test", run), False, passes)
@@ -71,9 +70,9 @@ def test(
         freeze(journal, pools := _pools(project, journal))
         return project.execute(
             journal,
-            run.number,
+            run,
             learning_budget(project),
-            lambda runner: jobs.test(runner, pools, base, skill, chosen.version, passes),
+            lambda runner: jobs.test(runner, pools, base, skill, chosen.version, plan.calls),
         )
 
 

@@ -18,6 +18,7 @@ from skillratchet.core.text import printable
 
 def main() -> int:
     as_json = "--json" in sys.argv[1:]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from skillratchet.core.errors import Stopped
 from skillratchet.core.protocols import Teacher
 from skillratchet.core.values import Skill
-from skillratchet.learning.allowance import MOST_PASSES, Allowance
+from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.findings import Findings
 from skillratchet.learning.lab import Lab
 from skillratchet.learning.look import Evidence, fix_design, recorded_design, take_look
@@ -32,6 +32,7 @@ class Learning:
     teacher: Teacher
     max_tokens: int
     seed: int
+    most_calls: int
     candidate: Skill | None = None
     settles: int | None = None
 
@@ -47,8 +48,8 @@ async def learn(runner: Runner, job: Learning) -> LearnResult:
             outcome: dict[str, Any] = judged | dict.fromkeys(("delta", "low", "high"), 0.0)
         else:
             earlier = recorded_design(runner, job.settles) if job.settles else None
-            passes = 1 if found.steady else MOST_PASSES
-            design = fix_design(runner, job.pools, "validation", passes, earlier)
+            calls = 2 * len(job.pools.tasks("validation")) if found.steady else job.most_calls
+            design = fix_design(runner, job.pools, "validation", calls, earlier)
             outcome = _outcome(await take_look(runner, job.pools, design, base, found.candidate))
     except Stopped as stop:
         outcome = {"verdict": "incomplete", "reason": str(stop)}
@@ -72,11 +73,11 @@ async def learn(runner: Runner, job: Learning) -> LearnResult:
 
 
 async def test(
-    runner: Runner, pools: Pools, base: Version, skill: Skill, name: str | None, passes: int
+    runner: Runner, pools: Pools, base: Version, skill: Skill, name: str | None, most_calls: int
 ) -> Judged:
     control = Versions(runner.journal).skill(base.skill)
     try:
-        design = fix_design(runner, pools, "test", passes, None)
+        design = fix_design(runner, pools, "test", most_calls)
         outcome = _outcome(await take_look(runner, pools, design, control, skill))
     except Stopped as stop:
         outcome = {"verdict": "incomplete", "reason": str(stop)}

@@ -10,14 +10,13 @@ from skillratchet.core.identity import digest
 from skillratchet.core.values import Skill
 from skillratchet.evidence.power import fewest_groups, look_alpha, tasks_to_settle
 from skillratchet.evidence.signflip import paired
-from skillratchet.learning.allowance import calls_left
+from skillratchet.learning.allowance import MOST_PASSES, calls_left
 from skillratchet.runner.runner import Runner
 from skillratchet.runner.scoring_run import count_failures
 from skillratchet.workspace.pools import Groups, Pools
 from skillratchet.workspace.runs import look_of
 
 Verdict = Literal["proven", "unproven", "incomplete"]
-_BLOCK = 16  # tasks that one arm runs before the other, so that both are batched alike
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def affordable(groups: Groups, calls: int, most_passes: int) -> tuple[list[str],
 
 
 def fix_design(
-    runner: Runner, pools: Pools, pool: str, passes: int, extends: Design | None
+    runner: Runner, pools: Pools, pool: str, most_calls: int, extends: Design | None = None
 ) -> Design:
     """`extends` is an earlier look at the same candidate, whose pairs are not paid for again."""
     if design := recorded_design(runner, runner.run):
@@ -85,7 +84,7 @@ def fix_design(
     if extends:
         design = Design(pool, look, sorted(groups, key=digest), extends.passes, extends.scope)
     else:
-        chosen, passes = affordable(groups, calls_left(runner), passes)
+        chosen, passes = affordable(groups, min(calls_left(runner), most_calls), MOST_PASSES)
         design = Design(pool, look, chosen, passes, f"look {runner.run}")
     if len(design.groups) < fewest_groups(look_alpha(look)):
         raise BudgetSpent(f"The budget has too little left for the {pool} pool. Raise it to go on.")
@@ -100,9 +99,12 @@ async def take_look(
     members = [(name, task) for name in design.groups for task in groups[name]]
     jobs = []
     for turn in range(design.passes):
-        for start in range(0, len(members), _BLOCK):
-            arms = (control, treatment) if (turn + start // _BLOCK) % 2 else (treatment, control)
-            jobs += [(task, arm) for arm in arms for _, task in members[start : start + _BLOCK]]
+        for _, task in members:
+            # Side by side and in random order, so that drift or an outage hits both arms alike.
+            heads = int(digest(task.id, turn, design.scope), 16) % 2
+            jobs += [
+                (task, arm) for arm in ((control, treatment) if heads else (treatment, control))
+            ]
     runner.stage, runner.alarm.sealed = _stage(design, len(members)), True
     rollouts = await runner.rollouts(jobs, design.scope)
 

@@ -11,7 +11,7 @@ from skillratchet.core.protocols import Meter, Teacher
 from skillratchet.core.values import Case, Diagnosis, Edit, Skill
 from skillratchet.runner.runner import Runner
 
-_CRASHES_TO_STOP = 3
+_CRASHES_TO_STOP = 4
 
 
 class Teaching:
@@ -20,7 +20,7 @@ class Teaching:
         self.unusable = 0
         self.last_error = ""
         self.affordable = True
-        self._crashes: dict[str, int | None] = {"diagnose": 0, "propose": 0}
+        self._crashed: dict[str, list[str]] = {"diagnose": [], "propose": []}  # in a row
 
     async def diagnose(
         self, skill: Skill, batches: Sequence[list[Case]], causes: list[str]
@@ -52,13 +52,14 @@ class Teaching:
         self.affordable = self.affordable and None not in replies
         for reply in filter(None, replies):
             self.unusable += not reply["items"]
-            self._note_crash(method, reply.get("error"))
+            if "error" in reply:
+                self.last_error = reply["error"]
+                self._crashed[method].append(reply["key"])
+            else:
+                self._crashed[method].clear()
+        if len(self._crashed[method]) >= _CRASHES_TO_STOP:
+            # That is a bug to mend, not a run to pay for. Its cause may lie outside the source.
+            for key in self._crashed[method]:
+                self._runner.calls.void(key, "teacher")
+            raise UserError(f"The teacher's {method} failed again and again: {self.last_error}")
         return [reply["items"] if reply else [] for reply in replies]
-
-    def _note_crash(self, method: str, error: str | None) -> None:
-        """A method that has never worked is a bug to mend, not a run to pay for."""
-        crashes = self._crashes[method]
-        self.last_error = error or self.last_error
-        self._crashes[method] = crashes + 1 if error and crashes is not None else None
-        if self._crashes[method] == _CRASHES_TO_STOP:
-            raise UserError(f"The teacher's {method} failed on each of its first calls: {error}")

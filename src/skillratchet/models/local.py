@@ -17,7 +17,7 @@ from skillratchet.models.spec import ModelOptions
 if TYPE_CHECKING:
     from skillratchet.models.engine import Engine, Prompt
 
-MAX_TOKENS = 512
+MAX_TOKENS = 1024
 MAX_CONTEXT = 8192  # beyond this, prompts are slow on a CPU and small models lose the thread
 _GATHER_SECONDS = 0.004
 

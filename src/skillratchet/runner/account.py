@@ -33,7 +33,7 @@ class Account:
             elif record.kind == "finish":
                 self._book(unfinished.pop(record.body["id"])["role"], record.body)
             else:
-                self._count("rollout", -1)
+                self._count(record.body["role"], -1)
             self._spend.seconds = record.body.get("seconds", self._spend.seconds)
         for start in unfinished.values():
             self._book(start["role"], {"usd": start["reserved"], "soft": True})

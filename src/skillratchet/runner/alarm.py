@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, excerpt
-from skillratchet.core.values import Rollout, Task
+from skillratchet.core.values import Answer, Rollout, Task
 
 WINDOW, FEWEST = 20, 5
 NEARLY_ALL = 0.9
@@ -73,7 +73,9 @@ class Alarm:
                     self._withdraw(each.key)
             problem = f"the agent crashed or timed out on {len(crashes)} of {size} tasks"
             self._ring(problem, crashes, "Mend it; those tasks will run again")
-        if window == 0 and len(seen) == size and len(prose) >= 0.7 * size:
+        # One stock reply to everything, such as a refusal, is something that a skill can mend.
+        varied = {each.rollout.output for each in prose if not _is_long(each.task.answer)}
+        if window == 0 and len(seen) == size and len(prose) >= 0.7 * size and len(varied) != 1:
             problem = f"exact match passed none of {size} tasks, and is scoring free text"
             advice = "Choose a scorer such as contains, numeric or a judge, or list the options"
             self._ring(problem, prose, advice)
@@ -94,5 +96,9 @@ class Alarm:
 def _is_free_text(seen: Seen) -> bool:
     if seen.task.options or seen.crashed:
         return False
-    given, wanted = (len(as_text(each).split()) for each in (seen.rollout.output, seen.task.answer))
-    return max(given, wanted) >= _FREE_TEXT_WORDS or given >= wanted + 3
+    output, answer = seen.rollout.output, seen.task.answer
+    return _is_long(answer) or len(output.split()) >= len(as_text(answer).split()) + 3
+
+
+def _is_long(answer: Answer | None) -> bool:
+    return len(as_text(answer).split()) >= _FREE_TEXT_WORDS

@@ -67,9 +67,9 @@ class Calls:
         usd = None if record.body.get("soft") else record.body["usd"]
         return Outcome(record.body["value"], usd, replayed=True)
 
-    def void(self, key: str) -> None:
-        """Withdraw a rollout's result, so that it is made again."""
-        self._journal.append("void", {}, run=self._run, key=key)
+    def void(self, key: str, role: Role = "rollout") -> None:
+        """Withdraw a call's result, so that it is made again."""
+        self._journal.append("void", {"role": role}, run=self._run, key=key)
 
     async def _attempt(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
         reserved = await self._account.admit(role, reserve, self._check_halt)

@@ -35,7 +35,7 @@ class Rollouts:
         self.recent_usd = 0.0  # of a rollout with its score
 
     async def make(self, key: str, task: Task, skill: Skill) -> Rollout:
-        meter, admitted = CallMeter(self._requests, key), False
+        admitted = False
 
         def reserve() -> float | None:
             # A cost known only from past replies: run no more at once than have reported one.
@@ -49,7 +49,7 @@ class Rollouts:
 
         try:
             acted = await self._calls.once(
-                key, "rollout", reserve, lambda: self._act(task, skill, meter)
+                key, "rollout", reserve, lambda: self._act(key, task, skill)
             )
         finally:
             self._in_flight -= admitted
@@ -67,7 +67,8 @@ class Rollouts:
         failure = said["failure"] or unread
         return Rollout(task.id, scored["value"], texts[0], texts[1], texts[2], failure)
 
-    async def _act(self, task: Task, skill: Skill, meter: CallMeter) -> Outcome:
+    async def _act(self, key: str, task: Task, skill: Skill) -> Outcome:
+        meter = CallMeter(self._requests, key)
         value: dict[str, Any] = {"task": task.id, "skill": skill.fingerprint, "failure": None}
         usd = 0.0 if self._agent.usd == 0 else None
         try:

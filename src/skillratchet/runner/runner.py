@@ -43,8 +43,8 @@ class Rig:
 
 
 class Runner:
-    def __init__(self, journal: Journal, run: int, rig: Rig) -> None:
-        self.journal, self.run, self.rig = journal, run, rig
+    def __init__(self, journal: Journal, run: int, rig: Rig, scope: int) -> None:
+        self.journal, self.run, self.rig, self._scope = journal, run, rig, scope
         self.account = Account(journal, run, rig.budget)
         self.calls = Calls(journal, run, self.account)
         self.stage: Callable[[], str] = str
@@ -70,15 +70,15 @@ class Runner:
     async def try_rollouts(
         self, jobs: Sequence[Job], scope: str = ""
     ) -> tuple[list[Rollout | None], Stopped | None]:
-        """Runs that name the same `scope` share its results; by default a run has its own."""
-        parts = scope or self.run, self.rig.agent.identity, self.rig.scorer.identity
+        """Runs that name the same `scope` share its rollouts."""
+        parts = scope or self._scope, self.rig.agent.identity, self.rig.scorer.identity
         keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
         self._spent = None
         work = [partial(self._rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
         return await self._in_parallel(work)
 
     async def teach(self, questions: Sequence[Question]) -> list[dict[str, Any] | None]:
-        """Each reply has `items`, or the teacher's `error`. None if the budget has no room."""
+        """Each reply has its `key`, and `items` or an `error`. None if the budget has no room."""
         work = [partial(self._ask, self._key(self.run, asked), ask) for asked, ask in questions]
         replies, stop = await self._in_parallel(work)
         if stop and not isinstance(stop, BudgetSpent):
@@ -123,7 +123,7 @@ class Runner:
 
         outcome = await self.calls.once(key, "teacher", lambda: 0.0, work)
         reply: dict[str, Any] = self.calls.redact(outcome.value)
-        return reply
+        return reply | {"key": key}
 
     async def _in_parallel(
         self, work: Sequence[Callable[[], Awaitable[T]]]

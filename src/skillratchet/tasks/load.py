@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.text import as_text, fill
+from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
 from skillratchet.tasks.columns import Columns, Layout, choose_columns
@@ -153,7 +153,8 @@ def _hide_telling_category(tasks: list[Task]) -> list[Task]:
         answers[normalise(task.category or "")].add(normalise(as_text(task.answer)))
     if list(answers) == [""]:
         return tasks
-    copies = sum(normalise(t.category or "") == normalise(as_text(t.answer)) for t in tasks)
+    pairs = ((task.category or "", as_text(task.answer)) for task in tasks)
+    copies = sum(column_key(normalise(one)) == column_key(normalise(other)) for one, other in pairs)
     numbers = set[str]().union(*answers.values())
     renamed = all(len(each) == 1 for each in answers.values()) and all(map(str.isdecimal, numbers))
     if copies < 0.9 * len(tasks) and not (renamed and 1 < len(numbers) <= len(tasks) / 3):

@@ -48,3 +48,9 @@ def look_of(journal: Journal, pool: str, run: RunRecord | None = None) -> int:
     looks = [record for record in journal.records("look") if record.body["pool"] == pool]
     own = [record.body["look"] for record in looks if run and record.run == run.number]
     return int(own[0]) if own else len(looks) + 1
+
+
+def passes_of(journal: Journal, run: int | None) -> int:
+    """The passes of that run's look. With none, two: the agent's reruns may differ."""
+    looks = journal.records("look", run=run) if run else ()
+    return next((int(record.body["passes"]) for record in looks), 2)
