@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from string import ascii_lowercase
 
 from skillratchet.core.text import without_thinking
@@ -25,14 +26,17 @@ _NUMBER = re.compile(
     r"(?:e(?P<power>[-+]?\d{1,3})\b)?(?:/(?P<under>[1-9]\d*))?"
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
-_LONGEST_NUMBER = 1000
+_LONGEST_NUMBER, _DEEPEST_WRAPPING = 1000, 4
 
 
+@lru_cache(maxsize=1024)  # options and answers recur in every rollout
 def normalise(text: str) -> str:
     """Ignore case, spacing, a closing full stop, and quotes or emphasis around the whole."""
     folded = unicodedata.normalize("NFKC", text).translate(_QUOTES).casefold()
     text = " ".join(folded.split())
-    for _ in range(4):
+    for _ in range(_DEEPEST_WRAPPING):
+        if text[-1:].isalnum():
+            break
         text = text.rstrip(". ") or text
         for opening, closing in _WRAPPERS:
             inner = text[len(opening) : -len(closing)].strip()

@@ -148,11 +148,11 @@ def _refuse_copied_answer(name: str, rows: list[Row], columns: Columns) -> None:
 
 def _hide_telling_category(tasks: list[Task]) -> list[Task]:
     """A category that is the answer, or its name where the answer is a number, is metadata."""
+    if not any(task.category for task in tasks):
+        return tasks
     answers = defaultdict(set)
     for task in tasks:
         answers[normalise(task.category or "")].add(normalise(as_text(task.answer)))
-    if list(answers) == [""]:
-        return tasks
     pairs = ((task.category or "", as_text(task.answer)) for task in tasks)
     copies = sum(column_key(normalise(one)) == column_key(normalise(other)) for one, other in pairs)
     numbers = set[str]().union(*answers.values())

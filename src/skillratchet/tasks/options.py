@@ -45,7 +45,7 @@ def settle_answers(tasks: list[Task]) -> list[Task]:
     """Turn answers that are positions into letters. The whole file decides what they are."""
     asked = [task for task in tasks if task.options and isinstance(task.answer, str)]
     if all(normalise(as_text(task.answer)) in map(normalise, task.options) for task in asked):
-        return [_by_text(task) for task in tasks]
+        return [_by_text(task) if task.options else task for task in tasks]
     if not all(as_text(task.answer).isdecimal() for task in asked):
         return tasks
     numbers = [(int(as_text(task.answer)), task) for task in asked]
