@@ -1,17 +1,25 @@
-"""Serve a Llama or Granite model from Hugging Face with a real llama-server, on loopback."""
+"""Serve a Llama or Granite model with a real llama-server on loopback, and learn the demo's task.
+
+python -m benchmarks.llama_server
+"""
 
 import json
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gguf
 import safetensors
 from huggingface_hub import snapshot_download
 
+from skillratchet.api import demo
+
+DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 PRE_TOKENIZERS = {"llama": "smollm", "granite": "refact"}
 SIZES = {
     "max_position_embeddings": "context_length",
@@ -99,3 +107,21 @@ def add_tokenizer(writer, source, config):
     writer.add_token_list([texts[number] for number in numbers])
     writer.add_token_types([gguf.TokenType["CONTROL" if n in added else "NORMAL"] for n in numbers])
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer)
+
+
+def main():
+    files = Path(demo.__file__).parent
+    with TemporaryDirectory() as name, serve(DEMO_MODEL, Path(name)) as url:
+        Path(name, "skillratchet.toml").write_text(
+            f'agent = "served"\nteacher = "examples"\noptions = "answers"\nconcurrency = 1\n'
+            f'[models.served]\nmodel = "openai:{DEMO_MODEL}"\nurl = "{url}"\n'
+            "temperature = 0\nmax_tokens = 8\n"
+        )
+        flags = ["--tasks", files / "tasks.csv", "--skill", files / "SKILL.md", "--calls", "800"]
+        subprocess.run(
+            [sys.executable, "-m", "skillratchet", "learn", *flags], cwd=name, check=True
+        )
+
+
+if __name__ == "__main__":
+    main()

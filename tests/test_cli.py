@@ -20,7 +20,7 @@ def test_the_whole_way_from_a_project_to_a_written_skill():
     assert "Score: 40.0% (95% interval" in toy.cli("run").stdout
     learned = toy.cli("learn")
     assert "Pools: 45 diagnosis, 30 validation, 25 test" in learned.stderr
-    for part in ("+Know alpha.", "Proven: +", "on 30 validation tasks", "Cost: ", "is now v2"):
+    for part in ("+Know alpha.", "Proven: +", "on 30 validation tasks", "Cost: ", "apply v2"):
         assert part in learned.stdout
     result = toy.cli_json("learn")
     assert set(result) == {field.name for field in fields(LearnResult)}

@@ -147,6 +147,27 @@ def test_a_reply_that_is_cut_off_before_any_answer_is_counted_apart(provider):
     assert (rollout.failure, "raise max_tokens" in rollout.feedback) == ("crash", True)
 
 
+@pytest.mark.parametrize(
+    ("message", "code", "status"),
+    [
+        ("Your organization has been disabled", "invalid_request_error", "incomplete"),
+        ("Unsupported parameter: temperature", "invalid_request_error", "incomplete"),
+        ("Maximum context length is 10 tokens", "context_length_exceeded", "done"),
+    ],
+)
+def test_a_400_is_the_agent_s_failure_only_when_it_is_about_the_task(
+    message, code, status, provider
+):
+    provider.script = lambda seen: Fail(400, message, code)
+    assert (sr.run(ONE, MODELS["openai"]).status, len(provider.seen)) == (status, 1)
+
+
+def test_a_placeholder_in_a_code_sample_does_not_make_a_template(provider):
+    skill = "You write Vue. Use `{{ text }}` and:\n```html\n<b>{{ label }}</b>\n```"
+    sr.run([{"text": "A button", "label": "x"}], MODELS["openai"], skill=skill)
+    assert (provider.seen[0].system, provider.seen[0].user) == (skill, "A button")
+
+
 def test_a_reply_without_usage_is_not_free(provider):
     provider.script = lambda seen: Say("5", usage=False)
     spend = sr.run(ONE, MODELS["openai"]).spend

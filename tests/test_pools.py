@@ -48,6 +48,44 @@ def test_no_task_moves_when_tasks_are_added_renumbered_or_reworded():
     assert assignment(reworded, pools.frozen)[0] == before
 
 
+@pytest.mark.parametrize(
+    "reword",
+    [
+        lambda text: text.replace("number", "no."),
+        lambda text: f"Please look at this, thanks: {text}",
+    ],
+)
+@pytest.mark.parametrize("every", [1, 7])
+def test_a_reworded_task_with_no_id_keeps_its_pool(reword, every):
+    def pools_by_row(inputs):
+        result = toy.learn(
+            [{"input": text, "answer": "right"} for text in inputs], candidate="x", test_ratio=0.2
+        )
+        entries = json.loads(Path(".skillratchet/pools.json").read_text())["tasks"]
+        pools = {entry["content"]: entry["pool"] for entry in entries}
+        return [pools[sr.Task("", text).content] for text in inputs], result.evidence.tasks
+
+    inputs = [task["input"] for task in toy.make_tasks(90)]
+    before = pools_by_row(inputs)
+    assert (
+        pools_by_row([text if n % every else reword(text) for n, text in enumerate(inputs)])
+        == before
+    )
+
+
+def test_mending_a_typo_is_not_taken_for_new_tasks():
+    tasks = [
+        {"input": task["input"], "answer": "right"}
+        for task in toy.make_tasks(64, ["alpha"] + ["easy"] * 7)
+    ]
+    first = toy.learn(tasks)
+    second = toy.learn(
+        [{**task, "input": task["input"] + "?" * ("alpha" in task["input"])} for task in tasks]
+    )
+    assert first.verdict == second.verdict == "unproven"
+    assert first.evidence.wins == second.evidence.wins
+
+
 def test_a_new_group_that_joins_two_pools_is_refused():
     toy.learn()
     with pytest.raises(sr.UserError, match="joins the frozen pools"):

@@ -348,3 +348,68 @@ def test_a_command_s_endings(quick_retries):
     assert (run.failures, run.missing) == ({"crash": 1, "timeout": 1}, ["t3"])
     time.sleep(1)
     assert not Path("late").exists()
+
+
+@pytest.mark.parametrize("ending", ["exit 1", "exit 75", "sleep 30"])
+def test_a_command_s_cost_counts_however_it_ends(ending, quick_retries):
+    script = f'command:echo 0.3 > "$SKILLRATCHET_COST"; echo paid >> bill; {ending}'
+    run = sr.run(echoes(40), script, budget=sr.Budget(usd=1), timeout=0.3)
+    assert (run.status, run.spend.usd, Path("bill").read_text().count("paid")) == (
+        "incomplete",
+        0.9,
+        3,
+    )
+
+
+def test_an_async_agent_that_blocks_does_not_time_the_others_out():
+    async def agent(task, skill):
+        await asyncio.sleep(0)
+        time.sleep(0.05)
+        return await asyncio.sleep(0.001, task.input)
+
+    assert sr.run(echoes(20), agent, timeout=0.5).score == 1
+
+
+def test_a_cancellation_inside_an_agent_is_its_own_crash():
+    async def agent(task, skill):
+        if task.id == "t2":
+            raise asyncio.CancelledError
+        return task.input
+
+    assert sr.run(echoes(5), agent).failures == {"crash": 1}
+
+
+def test_functions_made_with_other_constants_do_not_share_a_finished_result():
+    def saying(text):
+        return lambda task, skill: text
+
+    def at_least(length):
+        return lambda task, output: len(output) >= length
+
+    class Sayer:
+        def __init__(self, text):
+            self.text, self.calls = text, 0
+
+        def __call__(self, task, skill):
+            self.calls += 1
+            return self.text
+
+    sayer = Sayer("q1")
+    runs = [
+        sr.run(echoes(1), agent)
+        for agent in (saying("q1"), saying("no"), sayer, Sayer("no"), sayer)
+    ]
+    assert [(run.score, run.reused) for run in runs] == [(1, 0), (0, 0), (1, 0), (0, 0), (1, 1)]
+    assert [sr.run(echoes(1), echo, scorer=at_least(n)).score for n in (1, 100)] == [1, 0]
+
+
+def test_a_masked_copy_of_an_output_is_never_scored():
+    url, faults = "postgres://app:password@db/x", [sr.OperationalError("down", fatal=True)]
+
+    def scorer(task, output):
+        if faults:
+            raise faults.pop()
+        return output == url
+
+    runs = [sr.run(echoes(1), lambda task, skill: url, scorer=scorer) for _ in range(2)]
+    assert [run.score for run in runs] == [None, 1]

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from mock_provider import MODELS, Fail
 
 import skillratchet as sr
-from skillratchet.tasks.answers import read_choice, read_number
+from skillratchet.tasks.choices import read_choice
+from skillratchet.tasks.numbers import read_number
 
 COLOURS = ["red", "green", "blue", "light blue"]
 
@@ -41,6 +42,15 @@ def rollout(output, answer=None, scorer=None, options=(), **settings):
         (r"\boxed{\text{C}}", "C"),
         ("It is light blue.", "D"),
         ("The answer is a green one", "B"),
+        ("B. green\nThis choice is better than blue.", "B"),
+        ('{"answer": "B", "reason": "A is warm"}', "B"),
+        ("Answer: green (red is warm)", "B"),
+        ("\u7b54\u6848\u662fB", "B"),
+        ("Green. The customer gave a C rating.", "B"),
+        ("Green. It starts red, but fades.", "B"),
+        ("A is incorrect.", None),
+        ("It can't be A.", None),
+        ("red, green or blue", None),
         ("A or B", None),
         ("(A) or (B)", None),
         ("A. red\nB. green\nC. blue", None),
@@ -55,11 +65,27 @@ def test_reading_a_choice(output, letter):
     assert read_choice(output, COLOURS) == (letter and "ABCD".index(letter))
 
 
+@pytest.mark.parametrize(
+    ("output", "index"),
+    [
+        ("Yes, hepatitis B is a virus.", 0),
+        ("Yes. Plan B is covered.", 0),
+        ("Yes, there is no doubt.", 0),
+        ("No it is not", 1),
+        ("I would say no.", 1),
+        ("I have no idea.", None),
+        ("No idea.", None),
+        ("There is no way to tell.", None),
+    ],
+)
+def test_reading_yes_or_no(output, index):
+    assert read_choice(output, ["yes", "no"]) == index
+
+
 @given(st.text())
 def test_any_output_can_be_read(output):
     assert read_choice(output, COLOURS) in (None, 0, 1, 2, 3)
-    number = read_number(output)
-    assert number is None or any(map(str.isdigit, output))
+    assert read_number(output) is None or any(map(str.isnumeric, output))
 
 
 @given(
@@ -75,6 +101,21 @@ def test_a_number_is_read_back(number, form):
         (None, "Paris", ' "paris". ', 1),
         (None, "Paris", "Let me think.\nAnswer: **Paris**", 1),
         (None, "Paris", "Paris or Rome", 0),
+        (None, "Paris", "**Answer: Paris**", 1),
+        (None, "Paris", "```\nParis\n```", 1),
+        (None, "London", "Answer: London\nThe other option is Paris", 1),
+        (None, "102", "10\u00b2", 0),
+        ("numeric", "12", "To find the answer: add 5 and 7.\n5+7=12", 1),
+        ("numeric", "1000000", "Answer: 10^6", 1),
+        ("numeric", "2500", r"$2.5 \times 10^{3}$", 1),
+        ("numeric", "12", "The area is 12 m\u00b2", 1),
+        ("numeric", "3", r"Answer: 3\sqrt{2}", 0),
+        ("numeric", "3", "Answer: 3 or 4", 0),
+        ("numeric", "1.5", "1 1/2", 1),
+        ("numeric", "-0.5", r"-\frac{1}{2}", 1),
+        ("contains", "caf", "caf\u00e9", 0),
+        ("contains", "C", "C++", 0),
+        ("contains", "\u5317\u4eac", "\u662f\u5317\u4eac\u5e02", 1),
         (None, "5", "-5", 0),
         (None, "C", "C++", 0),
         (None, 4, 4.0, 1),
@@ -138,6 +179,10 @@ def test_a_broken_scorer_is_never_the_agent_s_zero(scorer):
         (None, "purple", COLOURS, "not one of its options"),
         ("fuzzy", "x", (), "no scorer 'fuzzy'"),
         ("command:no-such-program", "x", (), "missing"),
+        ("command:python chek.py", "x", (), "script 'chek.py' is missing"),
+        (None, [], (), "is empty"),
+        (None, "C", ["red", "", "blue", "pink"], "an option is empty"),
+        (None, "C", "{[1]:2}", "only one option"),
         ("judge", "x", (), "needs a model and a rubric"),
     ],
 )
@@ -145,6 +190,18 @@ def test_what_cannot_be_scored_is_refused_before_any_call(scorer, answer, option
     with pytest.raises(sr.UserError, match=message):
         rollout("x", answer, scorer, options)
     assert not list(Path().iterdir())
+
+
+def test_a_command_that_fails_alike_on_every_task_stops_early_and_keeps_the_rollouts():
+    tasks, calls = [{"input": f"q{n}"} for n in range(60)], []
+
+    def run():
+        return sr.run(tasks, lambda task, skill: calls.append(task.id), scorer="command:cat rubric")
+
+    with pytest.raises(sr.UserError, match=r"Stopped early: the scorer.*No such file"):
+        run()
+    Path("rubric").write_text("fine")
+    assert (run().score, len(calls)) == (1, 60)
 
 
 def test_an_output_is_never_shell_text():

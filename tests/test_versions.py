@@ -89,6 +89,16 @@ def test_a_copied_project_writes_its_own_file(learned, tmp_path_factory):
     assert FILE.read_bytes() == ORIGINAL != (copy / FILE).read_bytes()
 
 
+def test_apply_writes_the_file_that_was_last_learned_also_from_a_finished_run(learned):
+    Path("B.md").write_text("Another skill.")
+    toy.learn(skill=Path("B.md"))
+    Path("copy").mkdir()
+    assert toy.learn(skill=Path(shutil.copy(FILE, "copy"))).reused
+    assert (sr.apply().version, sr.apply().path) == ("v2", "copy/AGENTS.md")
+    with pytest.raises(sr.UserError, match="cannot be written"):
+        sr.apply(to="B.md/x")
+
+
 def test_mistakes():
     with pytest.raises(sr.UserError, match="no version yet"):
         sr.apply()

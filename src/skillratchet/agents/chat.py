@@ -8,7 +8,7 @@ from skillratchet.core.chat import Message, Request
 from skillratchet.core.errors import StepLimitError
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Model
-from skillratchet.core.text import placeholders, without_thinking
+from skillratchet.core.text import placeholders, skill_placeholders, without_thinking
 from skillratchet.core.values import Reply, Skill, Task
 
 
@@ -55,7 +55,8 @@ class ChatAgent:
     def _prompt(self, task: Task, skill: Skill) -> tuple[str, str, tuple[str, ...]]:
         """The system text, the question, and the valid replies."""
         system, question = skill.text.lstrip("\ufeff").strip(), task.input
-        if used := set(placeholders(system)) & {"input", *task.fields}:
+        if set(skill_placeholders(system)) & {"input", *task.fields}:
+            used = placeholders(system)
             # The skill is a template of the whole prompt. Columns that it leaves out follow it.
             unused = [] if "input" in used else [v for k, v in task.fields.items() if k not in used]
             system, question = "", "\n\n".join([skill.fill(task).lstrip("\ufeff").strip(), *unused])

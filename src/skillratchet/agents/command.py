@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from skillratchet.agents.function import cost
+from skillratchet.core.errors import CostlyError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.shell import ShellCommand
@@ -16,7 +17,7 @@ from skillratchet.skills.storage import folder_files
 _ERROR_TOKENS = 90
 
 
-class CommandFailed(Exception):
+class CommandFailed(CostlyError):
     pass
 
 
@@ -37,13 +38,15 @@ class CommandAgent:
         with TemporaryDirectory(prefix="skillratchet-") as name:
             scratch = Path(name)
             paths = {"SKILL": self._lay_out(skill, scratch / "skill"), "COST": scratch / "cost"}
-            done = await self._command.run(task, task.input, scratch, paths)
-            usd = (
-                cost(paths["COST"].read_text(errors="replace")) if paths["COST"].exists() else None
-            )
-        if done.code:
-            raise CommandFailed(f"exit code {done.code}: {keep_ends(done.stderr, _ERROR_TOKENS)}")
-        return Reply(done.stdout.strip(), done.stderr, usd)
+            try:
+                done = await self._command.run(task, task.input, scratch, paths)
+                if done.code:
+                    said = keep_ends(done.stderr, _ERROR_TOKENS)
+                    raise CommandFailed(f"exit code {done.code}: {said}")
+            except CostlyError as error:
+                error.usd = _written_cost(paths["COST"])
+                raise
+            return Reply(done.stdout.strip(), done.stderr, _written_cost(paths["COST"]))
 
     def _lay_out(self, skill: Skill, root: Path) -> Path:
         """A private copy of the skill: its file, or its folder with the scripts beside it."""
@@ -57,3 +60,8 @@ class CommandAgent:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(asset, copy)
         return root
+
+
+def _written_cost(path: Path) -> float | None:
+    written = path.read_text(errors="replace").strip() if path.exists() else ""
+    return cost(written) if written else None

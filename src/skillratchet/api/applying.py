@@ -51,7 +51,8 @@ def apply(
             versions.make_current(versions.named(chosen.version))
         proven = chosen.version is not None and chosen.run is not None
         body = {"version": chosen.version, "skill": chosen.skill, "file": path.name}
-        journal.append("apply", body, run=chosen.run)
+        if changed:
+            journal.append("apply", body, run=chosen.run)
     return Applied(chosen.version, chosen.run, proven, str(path), list(map(str, changed)))
 
 

@@ -72,21 +72,22 @@ def learn(
         return start.plan
     if start.run is None or start.run.result is None:
         project.prepare()
-        with writing(project.settings.workspace, "learn") as journal:
-            start = _start(project, journal, request)  # again, now that nobody else can write
-            if start.run is None or start.run.result is None:
-                project.announce(start.plan.notes)
-                return _go(project, journal, start, request)
-    project.announce(start.plan.notes)
-    return replace(TypeAdapter(LearnResult).validate_python(start.run.result), reused=True)
+    with writing(project.settings.workspace, "learn") as journal:
+        start = _start(project, journal, request)  # again, now that nobody else can write
+        project.announce(start.plan.notes)
+        versions = Versions(journal)
+        base = start.base or versions.add(project.skill)
+        versions.make_current(base)
+        if project.skill_path is not None:
+            versions.set_path(base.line, project.skill_path)
+        if start.run and start.run.result is not None:
+            return replace(TypeAdapter(LearnResult).validate_python(start.run.result), reused=True)
+        return _go(project, journal, start, base, request.candidate)
 
 
-def _go(project: Project, journal: Journal, start: _Start, request: _Request) -> LearnResult:
-    versions = Versions(journal)
-    base = start.base or versions.add(project.skill)
-    versions.make_current(base)
-    if project.skill_path is not None:
-        versions.set_path(base.line, project.skill_path)
+def _go(
+    project: Project, journal: Journal, start: _Start, base: Version, candidate: Skill | None
+) -> LearnResult:
     about = project.about(base=base.name, settles=start.settles, scope=_scope(journal))
     run = start.run or begin_run(journal, "learn", start.identity, about)
     freeze(journal, start.pools)
@@ -98,7 +99,7 @@ def _go(project: Project, journal: Journal, start: _Start, request: _Request) ->
         start.max_tokens,
         project.settings.seed,
         start.plan.calls,
-        request.candidate,
+        candidate,
         start.settles,
     )
     budget = learning_budget(project)
@@ -111,7 +112,7 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     base_skill = versions.skill(base.skill) if base else project.skill
     line = versions.named(base.line).skill if base else project.skill.fingerprint
     identity = project.identity("learn", project.tasks, line, _method(project, request, versions))
-    run = find_run(journal, identity, request.again)
+    run = find_run(journal, identity, project.values, request.again)
     if run and run.result is None and base and run.about["base"] != base.name:
         run = None  # a candidate must beat the current version, and that has changed
     grown = has_grown(split, project.tasks) and not request.again and request.candidate is None
@@ -165,7 +166,7 @@ def _unproven_run(
         (run.number, run.result)
         for run in all_runs(journal)
         if run.command == "learn" and run.result and run.about["setup"] == project.setup
-        if base and run.about["base"] == base.name
+        if base and run.about["base"] == base.name and run.values == project.values
     ]
     if runs and runs[-1][1]["verdict"] == "unproven" and runs[-1][1]["delta"] > 0:
         if not grown and not runs[-1][1]["evidence"]["tasks_left_out"]:

@@ -27,6 +27,7 @@ class Parts:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._importer = settings, Importer(settings.folder)
         self._models: dict[str, Model] = {}
+        self.functions: list[Any] = []  # the user's, whose code decides a rollout's result
 
     def agent_model(self) -> Model | None:
         given = self._settings.agent
@@ -40,6 +41,7 @@ class Parts:
         settings, version = self._settings, str(self._settings.agent_version)
         if model := self.agent_model():
             tools = [self._importer.find(t) if isinstance(t, str) else t for t in settings.tools]
+            self.functions += tools
             ready = [PythonTool(tool, settings.timeout) for tool in tools]
             return ChatAgent(model, ready, settings.max_steps, labels, version)
         if settings.tools:
@@ -49,14 +51,14 @@ class Parts:
             folder = skill_path if skill_path and skill_path.is_dir() else None
             return CommandAgent(self._command(given), version, settings.agent_usd, folder)
         if not callable(given):
-            raise UserError(
-                f"The agent must be a function or a name, not a {type(given).__name__}."
-            )
+            raise UserError(f"The agent must be a function or a name, not {type(given).__name__}.")
+        self.functions.append(given)
         return FunctionAgent(given, version, settings.agent_usd, settings.timeout)
 
     def scorer(self) -> Scorer:
         settings, given = self._settings, self._object(self._settings.scorer)
         if callable(given):
+            self.functions.append(given)
             return FunctionScorer(given, settings.timeout)
         name, _, argument = str(given or ("judge" if settings.rubric else "")).partition(":")
         if name == "judge":

@@ -11,10 +11,10 @@ from skillratchet.api.parts import Parts
 from skillratchet.api.progress import StderrProgress
 from skillratchet.api.settings import check_settings
 from skillratchet.core.errors import UserError
-from skillratchet.core.identity import digest
+from skillratchet.core.identity import constants_read, digest
 from skillratchet.core.protocols import Model, Part
 from skillratchet.core.secrets import Redactor
-from skillratchet.core.text import dollars, placeholders
+from skillratchet.core.text import dollars, skill_placeholders
 from skillratchet.core.values import Budget, Skill, Task
 from skillratchet.runner.loop import drive
 from skillratchet.runner.rollouts import no_cost_error
@@ -45,7 +45,7 @@ def load_skill(given: Any) -> tuple[Skill, Path | None]:
     elif isinstance(given, Skill):
         skill = Skill.of(given.files)
     else:
-        raise UserError(f"A skill is text or a pathlib.Path, not a {type(given).__name__}.")
+        raise UserError(f"A skill is text or a pathlib.Path, not {type(given).__name__}.")
     skill_blocks(skill)  # names a frozen mark that has no partner
     # A skill is stored byte for byte, so a key in it could not be masked.
     if variable := Redactor().variable_in(skill.text):
@@ -72,6 +72,7 @@ class Project:
         self.models = list({id(each): each for part in used for each in part.models}.values())
         self.usd = self._dollar_cap()
         self.setup = digest(self.agent.identity, self.scorer.identity)
+        self.values = digest([constants_read(function) for function in parts.functions])
 
     def identity(self, command: str, tasks: Sequence[Task], *rest: Any) -> str:
         return digest(command, self.setup, sorted(task.fingerprint for task in tasks), rest)
@@ -106,6 +107,8 @@ class Project:
             keep_going=settings.keep_going,
             progress=self.progress,
         )
+        if run.values != self.values:
+            journal.append("values", {"digest": self.values}, run=run.number)
         journal.commit()
         runner = Runner(journal, run.number, rig, run.about.get("scope", run.number))
         try:
@@ -114,7 +117,7 @@ class Project:
             self.progress.clear()
 
     def _load_tasks(self, model: Model | None) -> list[Task]:
-        settings, wanted = self.settings, placeholders(self.skill.text)
+        settings, wanted = self.settings, skill_placeholders(self.skill.text)
         layout = Layout(settings.columns, settings.template, wanted, self.scorer.needs_answer)
         tasks, columns = load_tasks(settings.tasks, layout)
         if columns["answer"] == ["category"] and "answer" not in settings.columns:
@@ -126,7 +129,8 @@ class Project:
             except ValueError as error:
                 raise UserError(f"{task.origin}: {error}.") from error
         if model is not None:
-            _check_for_model(tasks, model, wanted)
+            _check_for_model(tasks, model)
+            self.notes += _template_notes(tasks[0], wanted)
         return tasks
 
     def _with_options(self, tasks: list[Task], model: Model | None) -> list[Task]:
@@ -150,10 +154,16 @@ class Project:
         return usd
 
 
-def _check_for_model(tasks: Sequence[Task], model: Model, wanted: Sequence[str]) -> None:
-    unfilled = [name for name in wanted if name not in ("input", *tasks[0].fields)]
-    if unfilled and len(unfilled) < len(wanted):
-        raise UserError(f"The skill has {{{{{unfilled[0]}}}}}, and no input column has that name.")
+def _template_notes(task: Task, wanted: Sequence[str]) -> list[str]:
+    unfilled = [f"{{{{{name}}}}}" for name in wanted if name not in ("input", *task.fields)]
+    if not unfilled:
+        return [f"The skill is a template, filled with: {', '.join(wanted)}."] if wanted else []
+    if len(unfilled) < len(wanted):
+        raise UserError(f"The skill has {unfilled[0]}, and no input column has that name.")
+    return [f"The skill's {unfilled[0]} names no input column, so it is sent as it is."]
+
+
+def _check_for_model(tasks: Sequence[Task], model: Model) -> None:
     for task in tasks:
         if re.search(r"[\ud800-\udfff]", task.input):
             raise UserError(f"{task.origin}: the input has half of a character (a lone surrogate).")

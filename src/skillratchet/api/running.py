@@ -41,7 +41,7 @@ def run(
         skill = versions.skill(versions.named(version).skill) if version else project.skill
         chosen = _outside_test_pool(project, journal)
         identity = project.identity("run", chosen, skill.fingerprint)
-        earlier = find_run(journal, identity, again)
+        earlier = find_run(journal, identity, project.values, again)
         finished = earlier is not None and earlier.result is not None
         calls = 0 if finished else max(len(chosen) - spent_on(journal, earlier).rollouts, 0)
         calls = min(calls, project.settings.budget.calls or calls)
@@ -56,7 +56,9 @@ def run(
     with writing(folder, "run") as journal:
         project.announce(plan.notes)
         about = project.about(tasks=len(chosen), skill=skill.fingerprint)
-        record = find_run(journal, identity, again) or begin_run(journal, "run", identity, about)
+        record = find_run(journal, identity, project.values, again) or begin_run(
+            journal, "run", identity, about
+        )
         budget = replace(project.settings.budget, usd=project.usd)
         result = project.execute(
             journal, record, budget, lambda runner: score_tasks(runner, chosen, skill, pool)

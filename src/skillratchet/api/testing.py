@@ -50,7 +50,7 @@ def test(
             )
         pools = _pools(project, journal)
         identity = project.identity("test", pools.tasks("test"), base.skill, chosen.skill)
-        run = find_run(journal, identity, again)
+        run = find_run(journal, identity, project.values, again)
         notes = resume_notes(journal, run)
         passes = passes_of(journal, chosen.run)
         plan = replace(make_plan(project, "test", 0, 0.0), notes=notes)
@@ -66,7 +66,9 @@ def test(
     with writing(project.settings.workspace, "test") as journal:
         project.announce(plan.notes)
         about = project.about(base=base.name, version=chosen.version)
-        run = find_run(journal, identity, again=True) or begin_run(journal, "test", identity, about)
+        run = find_run(journal, identity, project.values, again=True) or begin_run(
+            journal, "test", identity, about
+        )
         freeze(journal, pools := _pools(project, journal))
         return project.execute(
             journal,

@@ -6,13 +6,18 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from itertools import count
 from typing import Any
 
 from skillratchet.core.errors import Interrupted, TimeLimitError, UserError
 from skillratchet.core.identity import name_of
 
+_TICKS = 20
+
 
 def check_signature(function: Any, role: str, *parameters: str) -> None:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise UserError(f"The {role} {name_of(function)} must return its result, not yield it.")
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError as error:
@@ -23,16 +28,28 @@ def check_signature(function: Any, role: str, *parameters: str) -> None:
 
 
 async def call_user(function: Callable[..., Any], *arguments: Any, seconds: float | None) -> Any:
+    call = asyncio.create_task(_call(function, arguments))
     try:
-        async with asyncio.timeout(seconds) as limit:
-            if inspect.iscoroutinefunction(function):
-                return await function(*arguments)
-            result = await _in_thread(function, arguments)
-            return await result if inspect.isawaitable(result) else result
-    except TimeoutError:
-        if limit.expired():
-            raise TimeLimitError(f"no answer within {seconds:g} seconds") from None
-        raise
+        # Counted in ticks, so that time in which another async function blocks the loop is not.
+        for tick in count(1):
+            await asyncio.wait([call], timeout=seconds and seconds / _TICKS)
+            if call.done():
+                break
+            if tick == _TICKS:
+                raise TimeLimitError(f"no answer within {seconds:g} seconds")
+    finally:
+        call.cancel()
+    if call.cancelled():
+        raise RuntimeError("the function was cancelled by a task of its own")
+    return call.result()
+
+
+async def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*arguments)
+        result = await _in_thread(function, arguments)
+        return await result if inspect.isawaitable(result) else result
     except KeyboardInterrupt:
         raise Interrupted("Interrupted.") from None
     except SystemExit as error:

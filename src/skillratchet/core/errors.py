@@ -8,7 +8,13 @@ class UserError(ValueError):
     """Bad input or settings. The message names the cause and what to change."""
 
 
-class OperationalError(Exception):
+class CostlyError(Exception):
+    """An ending with no answer. `usd` is what the attempt is known to have cost."""
+
+    usd: float | None = None
+
+
+class OperationalError(CostlyError):
     """A fault of transport or provider: retried, and never scored as a wrong answer.
 
     `fatal` means that waiting will not help, as with a bad key or an exhausted quota.
@@ -22,9 +28,10 @@ class OperationalError(Exception):
         retry_after: float | None = None,
         fatal: bool = False,
         billed: bool = False,
+        usd: float | None = None,
     ) -> None:
         super().__init__(message)
-        self.retry_after, self.fatal, self.billed = retry_after, fatal, billed
+        self.retry_after, self.fatal, self.billed, self.usd = retry_after, fatal, billed, usd
 
 
 class StepLimitError(Exception):
@@ -35,7 +42,7 @@ class StepLimitError(Exception):
         self.trace = trace
 
 
-class TimeLimitError(Exception):
+class TimeLimitError(CostlyError):
     """The user's function or command ran past its time limit."""
 
 

@@ -30,6 +30,9 @@ _KEY_WORDS = re.compile(
     re.IGNORECASE,
 )
 _QUOTA_WORDS = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too")
+_ACCOUNT_WORDS = re.compile(
+    r"organi[sz]ation|\baccount\b|billing|usage limit|location is not", re.I
+)
 _MODEL_CLIENTS = ("openai", "anthropic", "litellm", "google", "pydantic_ai")
 RATE_WAIT = 5.0  # seconds, when a rate limit comes without Retry-After
 
@@ -56,6 +59,8 @@ def _classify(error: BaseException, sent: bool) -> OperationalError | None:
         return OperationalError(f"the quota is exhausted ({message})", fatal=True)
     if _is_a(error, _KEY) or status in (401, 403) or _KEY_WORDS.search(str(error)):
         return OperationalError(f"access was refused ({message})", fatal=True)
+    if from_model and status == 400 and _ACCOUNT_WORDS.search(str(error)):
+        return OperationalError(f"the account was refused ({message})", fatal=True)
     if status == 404 and from_model:
         return OperationalError(f"the model was not found ({message})", fatal=True)
     if _is_a(error, _RATE) or status == 429:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
@@ -42,5 +43,6 @@ def write_whole(path: Path, text: str) -> None:
             shutil.copymode(path, draft)
         draft.replace(path)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         raise UserError(f"{path}: cannot be written ({error.strerror}).") from error

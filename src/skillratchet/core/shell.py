@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -19,6 +20,7 @@ from skillratchet.core.values import Task
 TEMPORARY_FAULT = 75  # EX_TEMPFAIL
 _CANNOT_RUN = (126, 127)
 _SHELL_WORDS = {"cd", "exit", "exec", "export", "for", "if", "case", "while", "read", "set", "."}
+_INTERPRETER = re.compile(r"python[\d.]*|(ba|z)?sh|node|ruby|perl")
 _MAX_OUTPUT = 16 << 20
 
 
@@ -42,6 +44,17 @@ class ShellCommand:
         plain = program not in _SHELL_WORDS and not set(program) & set("=$({~!;|&<>")
         if plain and not shutil.which(str(self._folder / program) if "/" in program else program):
             raise UserError(f"The command's program {program!r} is missing or not executable.")
+        script = (
+            words[1]
+            if plain and len(words) > 1 and _INTERPRETER.fullmatch(Path(program).name)
+            else ""
+        )
+        if (
+            _is_code(script)
+            and not set(script) & set("$~*")
+            and not (self._folder / script).exists()
+        ):
+            raise UserError(f"The command's script {script!r} is missing.")
         # Editing the script is a new agent, but a log that the command appends to is not.
         scripts = [media_digest(str(self._folder / word)) for word in words if _is_code(word)]
         here = str(self._folder)
@@ -76,7 +89,7 @@ class ShellCommand:
             await process.wait()
         finished = Finished(code, _tail(out), _tail(err))
         if code == TEMPORARY_FAULT or code in _CANNOT_RUN:
-            message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}"
+            message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}".strip(": ")
             raise OperationalError(message, fatal=code in _CANNOT_RUN)
         return finished
 

@@ -4,10 +4,12 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .-]*?)\s*\}\}")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _PIECE = re.compile(r"\w+|[^\w\s]")
 _THINKING = re.compile(r"<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -22,6 +24,13 @@ def column_key(name: str) -> str:
 
 def placeholders(template: str) -> list[str]:
     return list(dict.fromkeys(column_key(name) for name in PLACEHOLDER.findall(template)))
+
+
+@lru_cache(maxsize=256)
+def skill_placeholders(text: str) -> list[str]:
+    """Those in the prose or alone on a line. In a code sample, `{{ name }}` is the subject."""
+    alone = [line for line in text.splitlines() if PLACEHOLDER.fullmatch(line.strip())]
+    return placeholders("\n".join([_CODE.sub("", text), *alone])) if "{{" in text else []
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

@@ -1,11 +1,16 @@
 """Our messages to pydantic-ai's and back. One call here is one request on the wire."""
 
+import re
 from pathlib import Path
 
 import httpx2
 from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import ContentFilterError, ModelRequestRejectedError
+from pydantic_ai.exceptions import (
+    ContentFilterError,
+    ModelContextWindowExceededError,
+    ModelRequestRejectedError,
+)
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
@@ -13,8 +18,13 @@ from pydantic_ai.tools import ToolDefinition
 
 from skillratchet.core.chat import Message, Request, ToolCall
 from skillratchet.core.errors import OperationalError
+from skillratchet.core.faults import as_fault, describe
 from skillratchet.models.prices import Tokens
 from skillratchet.models.spec import ModelOptions
+
+_ABOUT_CONTENT = re.compile(
+    r"context|too (long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed", re.I
+)
 
 
 class Client:
@@ -68,9 +78,16 @@ class Client:
             used if used.input_tokens and not usage.unmeasured_requests else None,
         )
 
-    def is_about_request(self, error: Exception) -> bool:
-        """True when the provider turned down this request, and would do so again."""
-        return isinstance(error, ModelRequestRejectedError | ContentFilterError)
+    def fault(self, error: Exception) -> OperationalError | None:
+        """None if the provider turned down this task's own content, as it always would."""
+        if fault := as_fault(error):
+            return fault
+        if isinstance(error, ModelContextWindowExceededError | ContentFilterError):
+            return None
+        if isinstance(error, ModelRequestRejectedError):
+            about_content = _ABOUT_CONTENT.search(str(error))
+            return None if about_content else OperationalError(describe(error), fatal=True)
+        return OperationalError(describe(error), billed=True)
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from skillratchet.core.chat import Completion, Request
 from skillratchet.core.errors import OperationalError, UserError, needs_extra
-from skillratchet.core.faults import as_fault, describe
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import treat_as_secret
 from skillratchet.models.prices import Tokens, find_tariff
@@ -75,10 +74,8 @@ class HostedModel:
             async with asyncio.timeout(self._seconds):
                 message, cut_off, used = await self._connect().send(request)
         except Exception as error:
-            fault = as_fault(error)
-            if fault is None and self._connect().is_about_request(error):
+            if (fault := self._connect().fault(error)) is None:
                 raise  # such as a prompt that is too long: the agent's own failure
-            fault = fault or OperationalError(describe(error), billed=True)
             raise self._explained(fault) from None
         if used is None:
             return Completion(message, cut_off)
@@ -108,7 +105,7 @@ class HostedModel:
 
     def _explained(self, fault: OperationalError) -> OperationalError:
         advice = ""
-        if fault.fatal:
+        if fault.fatal and str(fault).startswith(("access", "the quota", "the account")):
             named = [name for name in self._key_variables if os.environ.get(name)]
             variable = next(iter([*named, *self._key_variables]), None)
             advice = f". Check {variable}" if variable else ". No key was sent; key_env names one"

@@ -38,6 +38,7 @@ def cost(spend: Spend) -> str:
     if spend.soft_usd:
         usd += f" ({dollars(spend.soft_usd)} of it estimated)"
     if spend.unpriced_calls:
-        usd = f"{usd} and " * bool(spend.usd) + "no cost reported by the agent"
+        unknown = f"{count(spend.unpriced_calls, 'rollout')} of unknown cost"
+        usd = f"{usd} and {unknown}" if spend.usd else "no cost reported by the agent"
     faults = f", {count(spend.faults, 'fault')}" if spend.faults else ""
     return f"{calls}, {usd}, {spend.seconds:,.0f} s{faults}"

@@ -46,6 +46,10 @@ def run_lines(run: Run) -> Iterator[Line]:
         first = next(rollout for rollout in run.rollouts if rollout.failure)
         yield f"The agent's own failures, scored 0: {failures(run.failures)}."
         yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
+    elif run.score == 0:
+        first = run.rollouts[0]
+        yield f"No task passed. One output was {excerpt(first.output)!r}."
+        yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
     yield f"Cost: {cost(run.spend)}."
 
 
@@ -72,7 +76,7 @@ def learn_lines(result: LearnResult) -> Iterator[Line]:
         for each in result.suspect_labels[:_SHOWN]:
             yield f"  {each.origin}: {excerpt(each.input, 60)!r} is {each.answer!r}; {each.reason}"
     if result.version:
-        yield f"The candidate is now {result.version}. `skillratchet apply` writes it to your file."
+        yield f"The candidate is {result.version}. `skillratchet apply {result.version}` writes it."
 
 
 def test_lines(result: Judged) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from skillratchet.core.errors import BudgetSpent
-from skillratchet.core.text import dollars
+from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget, Spend
 from skillratchet.workspace.journal import Journal
 
@@ -75,7 +75,7 @@ class Account:
             return  # what has begun is finished
         calls, minutes = self.budget.calls, self.budget.minutes
         if calls is not None and self._spend.calls + self.kept_calls + 1 > calls:
-            raise BudgetSpent(f"The budget of {calls:,} calls is spent. Raise it to go on.")
+            raise BudgetSpent(f"The budget of {count(calls, 'call')} is spent. Raise it to go on.")
         if minutes is not None and self.spend.seconds >= 60 * minutes:
             raise BudgetSpent(f"The budget of {minutes:g} minutes is spent. Raise it to go on.")
 

@@ -1,15 +1,22 @@
 """Noticing early that a run measures nothing: the agent is broken, or the scorer is wrong."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.text import as_text, excerpt
+from skillratchet.core.text import as_text, excerpt, keep_ends
 from skillratchet.core.values import Answer, Rollout, Task
+from skillratchet.runner.account import Role
+from skillratchet.runner.rollouts import score_key
 
 WINDOW, FEWEST = 20, 5
 NEARLY_ALL = 0.9
 _FREE_TEXT_WORDS = 8
+_BROKEN = re.compile(
+    r"No such file|No module named|command not found|file or directory not found|usage:"
+)
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,13 @@ class Seen:
 class Alarm:
     """Judges rollouts in the order of their starts, since crashes finish first."""
 
-    def __init__(self, exact_match: bool, withdraw: Callable[[str], None]) -> None:
+    def __init__(self, exact_match: bool, withdraw: Callable[[str, Role], None]) -> None:
         self._exact_match, self._withdraw = exact_match, withdraw
         self._windows: list[list[Seen]] = []
         self._started = 0
         self._crash_prone: set[str] = set()
         self._rung: UserError | None = None
+        self._scorer_broke = False
         self.sealed = False  # set while the tasks are not for the user's eyes
 
     def enter(self, task: Task) -> int | None:
@@ -51,7 +59,9 @@ class Alarm:
         if window is None:
             return
         if self._rung and seen.crashed:
-            self._withdraw(seen.key)
+            self._withdraw(seen.key, "rollout")
+        elif self._scorer_broke:
+            self._withdraw(score_key(seen.key), "score")
         self._windows[window].append(seen)
         self._judge(window, WINDOW)
 
@@ -61,22 +71,40 @@ class Alarm:
             self._judge(0, self._started)
 
     def _judge(self, window: int, size: int) -> None:
-        if self._rung:
-            return
         seen = self._windows[window]
-        crashes = [each for each in seen if each.crashed]
-        prose = [each for each in seen if self._exact_match and _is_free_text(each)]
-        if len(crashes) >= NEARLY_ALL * size:
-            # What broke may lie outside the agent's source, so these zeros must not be kept.
-            for each in (each for later in self._windows[max(window - 1, 0) :] for each in later):
-                if each.crashed:
-                    self._withdraw(each.key)
-            problem = f"the agent crashed or timed out on {len(crashes)} of {size} tasks"
-            self._ring(problem, crashes, "Mend it; those tasks will run again")
+        if self._rung is None:
+            self._check_crashes(window, size)
+            if window == 0 and len(seen) == size and not any(each.rollout.score for each in seen):
+                self._check_scorer(seen)
+                self._check_free_text(seen)
+
+    def _check_crashes(self, window: int, size: int) -> None:
+        crashes = [each for each in self._windows[window] if each.crashed]
+        if len(crashes) < NEARLY_ALL * size:
+            return
+        # What broke may lie outside the agent's source, so these zeros must not be kept.
+        for each in chain.from_iterable(self._windows[max(window - 1, 0) :]):
+            if each.crashed:
+                self._withdraw(each.key, "rollout")
+        problem = f"the agent crashed or timed out on {len(crashes)} of {size} tasks"
+        self._ring(problem, crashes, "Mend it; those tasks will run again")
+
+    def _check_scorer(self, failed: Sequence[Seen]) -> None:
+        said = failed[0].rollout.feedback
+        if not _BROKEN.search(said) or any(each.rollout.feedback != said for each in failed):
+            return
+        for each in chain.from_iterable(self._windows):
+            self._withdraw(score_key(each.key), "score")
+        self._scorer_broke = True
+        error = excerpt(keep_ends(said, 80), 600)
+        self._ring(f"the scorer failed {len(failed)} tasks with one error: {error}", [], "Mend it")
+
+    def _check_free_text(self, failed: Sequence[Seen]) -> None:
+        prose = [each for each in failed if self._exact_match and _is_free_text(each)]
         # One stock reply to everything, such as a refusal, is something that a skill can mend.
-        varied = {each.rollout.output for each in prose if not _is_long(each.task.answer)}
-        if window == 0 and len(seen) == size and len(prose) >= 0.7 * size and len(varied) != 1:
-            problem = f"exact match passed none of {size} tasks, and is scoring free text"
+        replies = {each.rollout.output for each in prose if not _is_long(each.task.answer)}
+        if len(prose) >= 0.7 * len(failed) and len(replies) != 1:
+            problem = f"exact match passed none of {len(failed)} tasks, and is scoring free text"
             advice = "Choose a scorer such as contains, numeric or a judge, or list the options"
             self._ring(problem, prose, advice)
 

@@ -86,8 +86,10 @@ class Calls:
                 finish |= {"output_tokens": outcome.output_tokens}
             return outcome
         except OperationalError as fault:
-            unsure = fault.billed and reserved
-            finish = _cost(None if unsure else 0.0, reserved) | {"fault": self.redact(str(fault))}
+            unsure = fault.usd is None and fault.billed and reserved
+            finish = _cost(None if unsure else fault.usd or 0.0, reserved) | {
+                "fault": self.redact(str(fault))
+            }
             raise
         except BaseException as error:
             if isinstance(error, Interrupted) or not isinstance(error, Exception):  # cut short

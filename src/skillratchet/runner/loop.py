@@ -1,8 +1,10 @@
 """Running a job from plain code, also in a notebook, and stopping it cleanly on Ctrl-C."""
 
 import asyncio
+import math
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
 from functools import cache
@@ -31,8 +33,8 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
             await asyncio.gather(*(model.close() for model in models))
 
     future = asyncio.run_coroutine_threadsafe(whole(), loop)
-    presses = 0
-    while not future.done():
+    presses, give_up = 0, math.inf
+    while not future.done() and time.monotonic() < give_up:
         try:
             futures.wait([future], timeout=0.2)  # a timeout, so that any thread's signal is seen
         except KeyboardInterrupt:
@@ -42,6 +44,7 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
                 runner.rig.progress.note("Finishing the calls in flight. Ctrl-C again drops them.")
             elif tasks and tasks[0]:
                 loop.call_soon_threadsafe(tasks[0].cancel)
+                give_up = min(give_up, time.monotonic() + 2)  # an async agent may block the loop
     if presses or isinstance(runner.calls.halted, Interrupted):
         runner.journal.commit()
         raise KeyboardInterrupt

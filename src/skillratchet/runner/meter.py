@@ -8,6 +8,7 @@ from dataclasses import asdict
 from skillratchet.core.chat import Completion, Message, Request, ToolCall
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Model
+from skillratchet.core.secrets import MASK
 from skillratchet.runner.calls import Calls, Outcome
 
 _FIRST_REQUEST_SECONDS = 15
@@ -22,7 +23,9 @@ class Requests:
 
     async def make(self, key: str, model: Model, request: Request) -> Outcome:
         if recorded := self._calls.recorded(key):
-            return recorded
+            if MASK not in str(recorded.value):
+                return recorded
+            self._calls.void(key, "request")  # a masked copy is not what the model said
         first = self._first.get(model.identity)
         if first is None:
             first = self._first[model.identity] = asyncio.Event()

@@ -4,9 +4,10 @@ import traceback
 from dataclasses import asdict
 from typing import Any
 
-from skillratchet.core.errors import StepLimitError, Stopped, TimeLimitError, UserError
+from skillratchet.core.errors import CostlyError, StepLimitError, Stopped, TimeLimitError, UserError
 from skillratchet.core.faults import as_fault, describe
 from skillratchet.core.protocols import Agent, Scorer
+from skillratchet.core.secrets import MASK
 from skillratchet.core.text import as_text
 from skillratchet.core.values import Failure, Rollout, Skill, Task
 from skillratchet.runner.calls import Calls, Outcome
@@ -23,6 +24,10 @@ def raise_unless_own_failure(error: Exception) -> None:
         raise fault
 
 
+def score_key(key: str) -> str:
+    return f"{key}:score"
+
+
 class Rollouts:
     def __init__(
         self, agent: Agent, scorer: Scorer, calls: Calls, requests: Requests, capped: bool
@@ -35,7 +40,9 @@ class Rollouts:
         self.recent_usd = 0.0  # of a rollout with its score
 
     async def make(self, key: str, task: Task, skill: Skill) -> Rollout:
-        admitted = False
+        admitted, earlier = False, self._calls.recorded(key)
+        if earlier and MASK in earlier.value["output"] and not self._calls.recorded(score_key(key)):
+            self._calls.void(key)  # the journal has only a masked copy, which would score wrongly
 
         def reserve() -> float | None:
             # A cost known only from past replies: run no more at once than have reported one.
@@ -58,7 +65,7 @@ class Rollouts:
         if said["failure"]:
             scored = {"value": 0.0, "feedback": said["error"], "readable": True}
         else:
-            scored = await self._scored(f"{key}:score", task, said["output"])
+            scored = await self._scored(score_key(key), task, said["output"])
         self._priced += 1
         usd = said["metered_usd"] + (acted.usd or 0.0) + scored.get("usd", 0.0)
         self.recent_usd += (usd - self.recent_usd) / min(self._priced, _RECENT)
@@ -74,6 +81,8 @@ class Rollouts:
         try:
             reply = await self._agent.act(task.for_agent(), skill, meter)
         except Exception as error:
+            if isinstance(error, CostlyError) and error.usd is not None:
+                usd, self._dearest = error.usd, max(self._dearest, error.usd)
             raise_unless_own_failure(error)
             failure, trace = _failure(error)
             value |= {"output": "", "trace": trace, "failure": failure, "error": describe(error)}
@@ -110,9 +119,11 @@ class Rollouts:
 
 
 def no_cost_error(agent: Agent) -> UserError:
+    command = agent.name == "command"
+    how = "Write it to $SKILLRATCHET_COST" if command else "Return sr.Reply(output, usd=...)"
     return UserError(
-        f"The agent {agent.name} reports no cost, so a dollar cap cannot hold. Return "
-        "sr.Reply(output, usd=...), state what a rollout costs with agent_usd, or cap calls."
+        f"The agent ({agent.name}) reports no cost, so a dollar cap cannot hold. {how}, "
+        "state what a rollout costs with agent_usd, or cap calls."
     )
 
 

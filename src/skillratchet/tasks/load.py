@@ -30,7 +30,7 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
         items = source.to_dict("records") if hasattr(source, "to_dict") else source
         rows = [make_row(f"tasks[{index}]", _record(item)) for index, item in enumerate(items)]
     else:
-        raise UserError(f"tasks must be a path or a list of tasks, not a {type(source).__name__}.")
+        raise UserError(f"tasks must be a path or a list of tasks, not {type(source).__name__}.")
     if not rows:
         raise UserError(f"{name}: there are no tasks in it.")
     present = list(dict.fromkeys(key for row in rows for key in row.cells))
@@ -61,17 +61,19 @@ def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
 
     def many(name: str) -> list[str]:
         if len(columns[name]) > 1:
-            return list(filter(None, map(row.text, columns[name])))
+            return split_list([row.text(column) for column in columns[name]])
         return split_list(row.cells.get(one(name) or ""))
 
     text, fields = _input(row, columns["input"], layout.template)
-    media = tuple(_beside(folder, each) for each in many("media"))
+    media = tuple(_beside(folder, each) for each in many("media") if each)
     if not media and not any(fields.values()):
         raise row.error(f"the input ({', '.join(columns['input'])}) is empty.")
     answer = _answer(row, one("answer"))
-    if answer is None and layout.needs_answer:
+    if not answer and layout.needs_answer:
         raise row.error(f"the answer ({one('answer')}) is empty.")
     options = without_letters(many("options"))
+    if "" in options:
+        raise row.error("an option is empty, though a later one is not. Fill it or move them up.")
     if len(options) == 1:
         raise row.error(
             f"only one option, {options[0]!r}. Give a JSON list, or put | between them."

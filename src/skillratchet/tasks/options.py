@@ -12,7 +12,8 @@ from typing import Any
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, excerpt
 from skillratchet.core.values import Task
-from skillratchet.tasks.answers import normalise, option_index
+from skillratchet.tasks.answers import normalise
+from skillratchet.tasks.choices import option_index
 
 MAX_LABELS = 200
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(.*)", re.DOTALL)
@@ -28,10 +29,13 @@ def split_list(cell: Any) -> list[str]:
             for parse in (json.loads, ast.literal_eval):
                 try:
                     return split_list(parse(text))
-                except (ValueError, SyntaxError, RecursionError):
+                except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                     continue
-        cell = text.split("\n" if "\n" in text else "|")
-    return [item for each in cell if (item := as_text(each).strip())]
+        cell = re.split(r"\n\s*" if "\n" in text else r"\|", text.strip("|"))
+    items = [as_text(each).strip() for each in cell]
+    while items and not items[-1]:
+        items.pop()
+    return items
 
 
 def without_letters(options: Sequence[str]) -> tuple[str, ...]:

@@ -11,11 +11,12 @@ from skillratchet.core.files import read_text, write_whole
 from skillratchet.core.values import Task
 from skillratchet.tasks.groups import by_group, group_names
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.rewordings import match_rewordings, sketches
 from skillratchet.workspace.split import POOLS, Ratios, deal
 
 FILE = "pools.json"
 Groups = dict[str, list[Task]]
-Split = Mapping[str, Any] | None  # as in pools.json; None before the first `learn`
+Split = Mapping[str, Any] | None  # as in the journal; None before the first `learn`
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,21 @@ def frozen_split(journal: Journal) -> dict[str, Any] | None:
 
 
 def sealed_ids(split: Split, tasks: Sequence[Task]) -> set[str]:
-    groups, found = _known_pools(split, tasks)
-    return {task.id for name in found if "test" in found[name] for task in groups[name]}
+    if not split:
+        return set()
+    known = _known_pools(split, tasks)
+    return {
+        t.id for name, pools in known.pools.items() if "test" in pools for t in known.groups[name]
+    }
 
 
 def has_grown(split: Split, tasks: Sequence[Task]) -> bool:
     """Whether these are the split's tasks with new groups added, rather than another set."""
     if not split:
         return False
-    groups, found = _known_pools(split, tasks)
-    old = {entry["content"] for entry in split["tasks"]}
-    kept = old & {task.content for task in tasks}
-    return len(found) < len(groups) and 2 * len(kept) > len(old)
+    known = _known_pools(split, tasks)
+    kept = split["sketches"].keys() & {task.content for task in tasks}
+    return len(known.pools) < len(known.groups) and 2 * len(kept) > len(split["sketches"])
 
 
 def make_pools(
@@ -71,7 +75,8 @@ def make_pools(
     new_to_validation: bool = False,
 ) -> Pools:
     """Pools for these tasks, moving none that has one. Nothing is written."""
-    groups, found = _known_pools(split, tasks)
+    known = _known_pools(split, tasks)
+    groups, found = known.groups, known.pools
     for pools in (pools for pools in found.values() if len(pools) > 1):
         (one, first), (other, second), *_ = pools.items()
         raise UserError(
@@ -93,9 +98,19 @@ def make_pools(
                 "pool": placed[name],
             }
             entries.setdefault(tuple(entry.values()), entry)
+    replaced = set(known.reworded.values())
+    kept = {
+        c: sketch for c, sketch in (split["sketches"] if split else {}).items() if c not in replaced
+    }
+    unsketched = any(task.content not in kept for task in tasks)
     return Pools(
         {pool: {n: groups[n] for n in sorted(groups) if placed[n] == pool} for pool in POOLS},
-        {"seed": seed, "ratios": asdict(ratios), "tasks": list(entries.values())},
+        {
+            "seed": seed,
+            "ratios": asdict(ratios),
+            "tasks": list(entries.values()),
+            "sketches": (sketches(tasks) if unsketched else {}) | kept,
+        },
     )
 
 
@@ -106,27 +121,49 @@ def freeze(journal: Journal, pools: Pools) -> None:
     write_whole(journal.folder / FILE, _as_file(pools.frozen))
 
 
-def _known_pools(split: Split, tasks: Sequence[Task]) -> tuple[Groups, dict[str, dict[str, Task]]]:
-    """The tasks by group and, for groups that the split knows, a task for each of their pools."""
+@dataclass(frozen=True)
+class _Known:
+    """`pools` has, for each group that the split knows, a task of each pool that it is in."""
+
+    groups: Groups
+    pools: dict[str, dict[str, Task]]
+    reworded: dict[str, str]  # from each new content to its old one
+
+
+def _known_pools(split: Split, tasks: Sequence[Task]) -> _Known:
     groups = by_group(sorted(tasks, key=lambda task: task.id), group_names(tasks))
-    entries, given = split["tasks"] if split else [], {task.content for task in tasks}
-    known = {(by, e[by]): e["pool"] for e in entries for by in ("content", "group") if e[by]}
+    if not split:
+        return _Known(groups, {}, {})
+    known = {(by, e[by]): e["pool"] for e in split["tasks"] for by in ("content", "group") if e[by]}
+    strangers = [
+        t for t in tasks if not {("content", t.content), ("group", t.group)} & known.keys()
+    ]
+    given = {task.content for task in tasks}
+    gone = {
+        content: sketch for content, sketch in split["sketches"].items() if content not in given
+    }
     # An id speaks for a task only if its old wording is gone: that is an edit, not a new row.
-    edited = {entry["id"]: entry["pool"] for entry in entries if entry["content"] not in given}
-    found: dict[str, dict[str, Task]] = {}
+    by_id = {entry["id"]: entry["content"] for entry in split["tasks"] if entry["content"] in gone}
+    reworded = {t.content: by_id[t.id] for t in strangers if t.id in by_id and t.group is None}
+    unclaimed = sorted(
+        gone.keys() - reworded.values(), key=lambda old: (known["content", old], old)
+    )
+    strangers = [task for task in strangers if task.content not in reworded]
+    reworded |= match_rewordings({old: gone[old] for old in unclaimed}, strangers)
+    pools: dict[str, dict[str, Task]] = {}
     for name, members in groups.items():
         for task in members:
-            marks = ("content", task.content), ("group", task.group)
-            pools = [known[mark] for mark in marks if mark in known]
-            if task.group is None and not pools and task.id in edited:
-                pools = [edited[task.id]]
-            for pool in pools:
-                found.setdefault(name, {})[pool] = task
-    return groups, found
+            for mark in (
+                ("content", reworded.get(task.content, task.content)),
+                ("group", task.group),
+            ):
+                if mark in known:
+                    pools.setdefault(name, {})[known[mark]] = task
+    return _Known(groups, pools, reworded)
 
 
 def _as_file(split: Mapping[str, Any]) -> str:
-    settings = json.dumps({name: value for name, value in split.items() if name != "tasks"})
+    settings = json.dumps({"seed": split["seed"], "ratios": split["ratios"]})
     rows = ",\n".join(map(json.dumps, split["tasks"]))
     return f'{settings[:-1]}, "tasks": [\n{rows}\n]}}\n'
 

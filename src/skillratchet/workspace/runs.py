@@ -16,20 +16,28 @@ class RunRecord:
     at: float
     about: dict[str, Any]
     result: dict[str, Any] | None = None
+    values: str | None = None  # a digest of the constants that the user's functions last read
 
 
 def all_runs(journal: Journal) -> list[RunRecord]:
     results = {record.run: record.body for record in journal.records("end")}
+    values = {record.run: record.body["digest"] for record in journal.records("values")}
     return [
-        RunRecord(number, at=record.at, result=results.get(number), **record.body)
-        for number, record in enumerate(journal.records("run"), 1)
+        RunRecord(n, at=record.at, result=results.get(n), values=values.get(n), **record.body)
+        for n, record in enumerate(journal.records("run"), 1)
     ]
 
 
-def find_run(journal: Journal, identity: str, again: bool) -> RunRecord | None:
-    """The run that this call goes on with or returns. An unfinished one is never started anew."""
-    run = next((run for run in reversed(all_runs(journal)) if run.identity == identity), None)
-    return None if run and run.result is not None and again else run
+def find_run(journal: Journal, identity: str, values: str, again: bool) -> RunRecord | None:
+    """The run that this call goes on with or returns. An unfinished one is never started anew.
+
+    Other `values` may be what mended a fault, so they only keep a finished run from being returned.
+    """
+    runs = [run for run in reversed(all_runs(journal)) if run.identity == identity]
+    run = next((run for run in runs if run.values == values), None)
+    if run is None or (run.result is not None and again):
+        return runs[0] if runs and runs[0].result is None else None
+    return run
 
 
 def begin_run(journal: Journal, command: str, identity: str, about: dict[str, Any]) -> RunRecord:

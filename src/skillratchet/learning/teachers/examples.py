@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.text import as_text, excerpt
 from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Task
-from skillratchet.tasks.answers import normalise, read_choice
+from skillratchet.tasks.answers import normalise
+from skillratchet.tasks.choices import read_choice
 
 _LONGEST_INPUT = 1200  # characters
 

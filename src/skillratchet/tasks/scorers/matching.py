@@ -11,13 +11,9 @@ from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.text import as_text, excerpt, json_objects, without_thinking
 from skillratchet.core.values import Score, Task
-from skillratchet.tasks.answers import (
-    normalise,
-    read_choice,
-    read_number,
-    stated_answer,
-    whole_phrase,
-)
+from skillratchet.tasks.answers import normalise, stated_answer, whole_phrase
+from skillratchet.tasks.choices import read_choice
+from skillratchet.tasks.numbers import read_number
 
 _DECIMAL_COMMA = re.compile(
     r"\d,(?!\d{3}(?!\d))\d|\d[ '.\u00a0\u202f]\d{3}[,.]\d|\d[ '\u00a0]\d{3}"
