@@ -185,6 +185,14 @@ def test_the_cap_holds_for_a_model_and_learning_ends_inside_it(provider):
     assert result.spend.usd <= 0.7
 
 
+def test_a_cap_with_no_room_for_the_teacher_can_be_raised(provider):
+    provider.script = world
+    settings = {"teacher": MODELS["openai"], "models": {MODELS["openai"]: {"price": [0, 1000]}}}
+    settings["agent_usd"] = 0
+    assert toy.learn(budget=sr.Budget(usd=4), **settings).verdict == "incomplete"
+    assert toy.learn(budget=sr.Budget(usd=40), **settings).verdict == "proven"
+
+
 def test_the_default_cap_stops_a_run(provider):
     models = {MODELS["openai"]: {"price": [0, 10_000], "max_tokens": OUTPUT_TOKENS}}
     run = sr.run(toy.make_tasks(100), MODELS["openai"], models=models)

@@ -63,6 +63,16 @@ def test_cap_one_dollar_spend_sixty_cents_kill_resume(project):
     assert (len(calls()), run["spend"]["usd"]) == (10, 1)
 
 
+def test_a_search_whose_money_a_crash_took_can_go_on_under_a_higher_cap(project):
+    flags = ("learn", "--agent-usd", 0.1, "--concurrency", 200)
+    with start(*flags, "--usd", 10, PAUSE=600) as killed:
+        wait_for_calls(20)
+        killed.kill()
+    stopped = toy.cli_json(*flags, *OWN_AGENT, "--usd", 5, code=3)
+    assert "keep their reserve, $2.00" in stopped["reason"]
+    assert toy.cli_json(*flags, *OWN_AGENT, "--usd", 100)["verdict"] == "proven"
+
+
 def test_after_kills_learn_repeats_no_finished_call_and_ends_the_same(project):
     flags = ("learn", "--concurrency", 4, "--calls", 1500)
     expected = toy.cli_json(*flags, *OWN_AGENT, "--workspace", "undisturbed")

@@ -182,6 +182,17 @@ def test_the_example_teacher_needs_no_model():
     assert result.candidate.text.count("Answer: iwik") == 1
 
 
+def test_a_malformed_edit_is_counted_and_the_run_goes_on():
+    junk = [lambda: sr.Edit.add("x", after=3), lambda: sr.Edit.add("x", source=object())]
+
+    class Sloppy(toy.Teacher):
+        async def propose(self, skill, cases):
+            return [junk.pop()()] if junk else super().propose(skill, cases)
+
+    result = toy.learn(teacher=Sloppy())
+    assert (result.verdict, result.unusable_replies) == ("proven", 2)
+
+
 def test_a_wrong_label_is_reported():
     tasks = toy.make_tasks()
     tasks += [{**tasks[n], "id": f"copy{n}", "answer": "other"} for n in range(0, 50, 5)]
@@ -267,7 +278,8 @@ def test_a_provider_that_is_down_for_a_while_leaves_no_zero(down_from, quick_ret
 
 def test_a_finished_call_returns_its_result_and_again_begins_at_the_current_version():
     class OneTopicAtATime(toy.Teacher):
-        allowed = "alpha"
+        def __init__(self):
+            self.allowed = "alpha"
 
         def propose(self, skill, cases):
             return [sr.Edit.add(toy.rule(self.allowed))]
@@ -281,6 +293,7 @@ def test_a_finished_call_returns_its_result_and_again_begins_at_the_current_vers
         first.spend,
     )
     teacher.allowed = "beta"
+    assert toy.learn(tasks, teacher=teacher, dry_run=True).calls > 0
     second = toy.learn(tasks, teacher=teacher, again=True)
     assert (second.base, second.version, added(second)) == (
         "v2",

@@ -73,6 +73,14 @@ def test_a_reworded_task_with_no_id_keeps_its_pool(reword, every):
     )
 
 
+def test_wording_counts_for_more_than_an_id_that_is_a_row_number():
+    tasks = [sr.Task(str(n), f"case w{n} of the day", "a") for n in range(100)]
+    before, pools = assignment(tasks)
+    renumbered = [sr.Task(str(n), f"{task.input}?", "a") for n, task in enumerate(tasks[1:])]
+    after, _ = assignment(renumbered, pools.frozen)
+    assert all(after[str(n)] == before[str(n + 1)] for n in range(99))
+
+
 def test_mending_a_typo_is_not_taken_for_new_tasks():
     tasks = [
         {"input": task["input"], "answer": "right"}

@@ -413,3 +413,71 @@ def test_a_masked_copy_of_an_output_is_never_scored():
 
     runs = [sr.run(echoes(1), lambda task, skill: url, scorer=scorer) for _ in range(2)]
     assert [run.score for run in runs] == [None, 1]
+
+
+def test_an_unfinished_run_is_not_finished_by_another_model():
+    def using(model):
+        return lambda task, skill: task.input if model == "large" else "no"
+
+    def saying(right):
+        return lambda task, skill: task.input if right else "no"
+
+    few = sr.Budget(calls=10)
+    assert sr.run(echoes(20), using("small"), budget=few).status == "incomplete"
+    assert sr.run(echoes(20), using("large")).score == 1
+    assert sr.run(echoes(20), using("small")).id == 1
+    sr.run(echoes(20), saying(False), budget=few)
+    assert sr.run(echoes(20), saying(True), again=True).score == 1
+
+
+def test_a_changed_setting_in_a_dict_or_a_changed_helper_is_noticed():
+    config = {"say": "q1"}
+
+    def wrap(inner):
+        return lambda task, skill, *, flag=True: inner(config["say"]) if flag else ""
+
+    assert sr.run(echoes(1), wrap(lambda text: text)).score == 1
+    assert sr.run(echoes(1), wrap(lambda text: text[::-1])).score == 0
+    config["say"] = "no"
+    assert sr.run(echoes(1), wrap(lambda text: text)).score == 0
+
+
+def test_state_that_an_agent_keeps_does_not_make_it_another():
+    def logging(task, skill, log, last):
+        log.append(task.id)
+        return task.input
+
+    def remembering(task, skill):
+        last["prompt"] = task.input
+        return logging(task, skill, log, last)
+
+    log, last = [], {}
+    for agent in (partial(logging, log=log, last=last), remembering):
+        log.clear()
+        runs = [sr.run(echoes(20), agent, budget=sr.Budget(calls=calls)) for calls in (10, 20, 20)]
+        assert (len(log), runs[-1].reused) == (20, True)
+
+
+def test_free_replies_do_not_lift_the_dollar_cap():
+    started = []
+
+    async def agent(task, skill):
+        started.append(task.id)
+        return await asyncio.sleep(0.002, sr.Reply(task.input, usd=0.1 * (len(started) > 40)))
+
+    assert sr.run(echoes(100), agent, budget=sr.Budget(usd=1)).spend.usd == 1
+
+
+def test_a_lock_from_another_event_loop_is_named_and_not_scored():
+    lock = asyncio.Lock()
+
+    async def agent(task, skill):
+        async with lock:
+            return await asyncio.sleep(0.01, "q1")
+
+    async def try_it_out():
+        await asyncio.gather(agent(None, None), agent(None, None))
+
+    asyncio.run(try_it_out())
+    run = sr.run(echoes(4), agent)
+    assert (run.score, "a loop of their own" in run.reason) == (None, True)

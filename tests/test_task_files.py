@@ -70,6 +70,21 @@ def test_a_workbook_is_read_as_it_is_shown():
     assert [(task.id, task.answer) for task in load("t.xlsx")] == [("007", "18"), ("8", "25%")]
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows():
+    book = openpyxl.Workbook()
+    for row in (["text", "label", "group"], ["a", "x", "one"], ["b", "x"], ["c", "x", "two"]):
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save("t.xlsx")
+    assert [task.group for task in load("t.xlsx")] == ["one", "one", "two"]
+
+
+def test_parquet_s_short_floats_and_bytes_read_as_they_were_written():
+    table = pyarrow.table({"text": [b"ab"], "label": pyarrow.array([0.1], pyarrow.float32())})
+    pyarrow.parquet.write_table(table, "t.parquet")
+    assert [(task.input, task.answer) for task in load("t.parquet")] == [("ab", "0.1")]
+
+
 def test_unquoted_tsv_keeps_its_quotes():
     assert load("t.tsv", 'text\tlabel\n"Hi" she said\tx\n')[0].input == '"Hi" she said'
 

@@ -28,6 +28,7 @@ class Parts:
         self._settings, self._importer = settings, Importer(settings.folder)
         self._models: dict[str, Model] = {}
         self.functions: list[Any] = []  # the user's, whose code decides a rollout's result
+        self.own_teacher: Any = None
 
     def agent_model(self) -> Model | None:
         given = self._settings.agent
@@ -87,6 +88,7 @@ class Parts:
             given = given() if inspect.isclass(given) else given
         except TypeError as error:
             raise UserError(f"The teacher's class cannot be made: {error}.") from error
+        self.own_teacher = given
         return CustomTeacher(given, self._settings.timeout)
 
     def _judge(self, name: str) -> Scorer:

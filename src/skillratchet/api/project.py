@@ -10,8 +10,9 @@ from skillratchet.agents.function import FunctionAgent
 from skillratchet.api.parts import Parts
 from skillratchet.api.progress import StderrProgress
 from skillratchet.api.settings import check_settings
+from skillratchet.core.constants import constants_read, defining
 from skillratchet.core.errors import UserError
-from skillratchet.core.identity import constants_read, digest
+from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Model, Part
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import dollars, skill_placeholders
@@ -71,8 +72,11 @@ class Project:
         used: list[Part] = [self.agent, self.scorer, *filter(None, [self.teacher])]
         self.models = list({id(each): each for part in used for each in part.models}.values())
         self.usd = self._dollar_cap()
-        self.setup = digest(self.agent.identity, self.scorer.identity)
-        self.values = digest([constants_read(function) for function in parts.functions])
+        constants = [constants_read(function) for function in parts.functions]
+        self.setup = digest(
+            self.agent.identity, self.scorer.identity, list(map(defining, constants))
+        )
+        self.values = digest(constants, constants_read(parts.own_teacher))
 
     def identity(self, command: str, tasks: Sequence[Task], *rest: Any) -> str:
         return digest(command, self.setup, sorted(task.fingerprint for task in tasks), rest)
@@ -108,6 +112,11 @@ class Project:
             progress=self.progress,
         )
         if run.values != self.values:
+            if run.values is not None:
+                self.progress.note(
+                    "A constant or a helper that your functions use has changed since this run "
+                    "began. If that changes their results, pass --again to start anew."
+                )
             journal.append("values", {"digest": self.values}, run=run.number)
         journal.commit()
         runner = Runner(journal, run.number, rig, run.about.get("scope", run.number))

@@ -66,7 +66,7 @@ def test(
     with writing(project.settings.workspace, "test") as journal:
         project.announce(plan.notes)
         about = project.about(base=base.name, version=chosen.version)
-        run = find_run(journal, identity, project.values, again=True) or begin_run(
+        run = find_run(journal, identity, project.values, again=run is None) or begin_run(
             journal, "test", identity, about
         )
         freeze(journal, pools := _pools(project, journal))

@@ -61,6 +61,9 @@ def _classify(error: BaseException, sent: bool) -> OperationalError | None:
         return OperationalError(f"access was refused ({message})", fatal=True)
     if from_model and status == 400 and _ACCOUNT_WORDS.search(str(error)):
         return OperationalError(f"the account was refused ({message})", fatal=True)
+    if isinstance(error, RuntimeError) and re.search(r"different (event )?loop", str(error)):
+        advice = "async functions run on a loop of their own, so make their clients and locks anew"
+        return OperationalError(f"{advice} ({message})", fatal=True)
     if status == 404 and from_model:
         return OperationalError(f"the model was not found ({message})", fatal=True)
     if _is_a(error, _RATE) or status == 429:

@@ -1,18 +1,16 @@
 """Fingerprints that decide whether an old result may be reused."""
 
-import dis
 import functools
 import hashlib
 import inspect
 import json
 import os
 import re
-from contextlib import suppress
 from types import CodeType
 from typing import Any
 
 _MEDIA_SAMPLE = 1 << 20
-_ASSIGNMENTS = ("STORE_DEREF", "STORE_GLOBAL", "STORE_ATTR")
+SCALARS = (str, int, float, bool)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -35,7 +33,10 @@ def media_digest(path: str) -> str:
 def source_digest(thing: Any) -> str:
     """Identify a function by its source, and any other object by that of its class."""
     if isinstance(thing, functools.partial):
-        return digest(source_digest(thing.func), thing.args, thing.keywords)
+        # A list or a client among its arguments is state, which changes as it runs.
+        arguments = [*enumerate(thing.args), *sorted(thing.keywords.items())]
+        fixed = [(name, value) for name, value in arguments if type(value) in SCALARS]
+        return digest(source_digest(thing.func), fixed)
     thing = inspect.unwrap(thing)
     if not inspect.isroutine(thing):
         methods = inspect.getmembers(type(thing), inspect.isfunction)
@@ -46,30 +47,6 @@ def source_digest(thing: Any) -> str:
     except (OSError, TypeError):
         source = None
     return digest(source or getattr(thing, "__code__", thing))
-
-
-def constants_read(thing: Any) -> dict[str, Any]:
-    """The text and numbers that a function reads from its closure, module or object.
-
-    They tell `make_agent("small")` from `make_agent("large")`. What it assigns to is state.
-    """
-    thing = inspect.unwrap(thing.func if isinstance(thing, functools.partial) else thing)
-    owner = getattr(thing, "__self__", None) if inspect.isroutine(thing) else thing
-    functions = [thing] if owner is None else list(vars(type(owner)).values())
-    found, assigned = dict(getattr(owner, "__dict__", {})), set()
-    for function in filter(inspect.isfunction, functions):
-        with suppress(ValueError):  # a cell that is not filled yet
-            scope = inspect.getclosurevars(function)
-            found |= {**scope.globals, **scope.nonlocals}
-        found |= {f"{function.__name__} {n}": v for n, v in enumerate(function.__defaults__ or ())}
-        if function.__name__ != "__init__":
-            steps = dis.get_instructions(function)
-            assigned |= {step.argval for step in steps if step.opname in _ASSIGNMENTS}
-    return {
-        name: value
-        for name, value in sorted(found.items())
-        if type(value) in (str, int, float) and name not in assigned
-    }
 
 
 def name_of(thing: Any) -> str:

@@ -89,6 +89,11 @@ class Edit:
     file: str | None = None
     source: str | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        _check_texts(self, "text", "target", "file", "source")
+        if self.kind not in ("add", "replace", "delete"):
+            raise UserError(f"An edit is an add, a replace or a delete, not {self.kind!r}.")
+
     @classmethod
     def add(
         cls,
@@ -151,6 +156,7 @@ class Diagnosis:
     bad_label: bool = False
 
     def __post_init__(self) -> None:
+        _check_texts(self, "cause", "note")
         if self.tier not in get_args(Tier):
             raise UserError(f"A tier is defect, lapse or unfixable, not {self.tier!r}.")
 
@@ -197,3 +203,10 @@ class Spend:
     unpriced_calls: int = 0  # rollouts of an agent that reports no cost
     faults: int = 0
     seconds: float = 0.0
+
+
+def _check_texts(value: Edit | Diagnosis, *names: str) -> None:
+    for name in names:
+        given = getattr(value, name)
+        if not isinstance(given, str) and (given is not None or name in ("text", "cause")):
+            raise UserError(f"The {name} of sr.{type(value).__name__} must be text, not {given!r}.")

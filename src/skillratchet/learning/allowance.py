@@ -2,10 +2,13 @@
 
 import math
 
+from skillratchet.core.errors import Stopped
+from skillratchet.core.text import dollars
 from skillratchet.runner.runner import Runner
 
 MOST_PASSES = 3
 _SHARE_FOR_ONE_PASS, _SHARE_FOR_MORE = 0.4, 0.2
+_NOTABLE = 0.1  # of the cap; a search that lost more to a crash has not had its budget
 _MARGIN = 1.2  # skills grow, so later rollouts cost more than those measured
 
 
@@ -37,13 +40,22 @@ class Allowance:
         self._runner, self._validation_tasks = runner, validation_tasks
         self.used = 0.0  # the share of the search's calls that is gone
 
-    def for_search(self, steady: bool) -> int:
+    def for_search(self, steady: bool, has_candidate: bool) -> int:
         """Calls that the search may still make. The rest is put out of its reach."""
         runner, account = self._runner, self._runner.account
 
         def measure() -> list[int]:
             left, made = calls_left(runner), account.spend.calls - account.lost_calls
-            return [left, made, validation_calls(left + made, self._validation_tasks, steady)]
+            kept, cap = (
+                validation_calls(left + made, self._validation_tasks, steady),
+                account.budget.usd,
+            )
+            if left - kept <= 1 and not has_candidate and cap and account.lost_usd > _NOTABLE * cap:
+                raise Stopped(
+                    f"Calls that were cut off keep their reserve, {dollars(account.lost_usd)} of "
+                    f"the cap of {dollars(cap)}. Raise the cap to go on."
+                )
+            return [left, made, kept]
 
         left, made, kept = runner.decide("allowance", measure)
         account.kept_calls = kept

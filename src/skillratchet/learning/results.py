@@ -56,7 +56,7 @@ def why_no_candidate(found: Findings) -> str:
     if found.edits:
         return (
             f"None of {count(len(found.edits), 'edit')} helped on the diagnosis pool, so no look "
-            "was spent. A stronger teacher or a larger budget may find one."
+            "was spent. Try a stronger teacher, or --again with a larger budget."
         )
     if found.teacher_error:
         return f"The teacher gave no edit, and failed with {found.teacher_error}."
@@ -64,5 +64,5 @@ def why_no_candidate(found: Findings) -> str:
         return "The teacher gave no edit that could be used. Try another teacher."
     return (
         "No edit was tried: that takes failures that repeat, in two groups or more, and the "
-        "budget to work on them."
+        "budget to work on them. After raising the budget, pass --again."
     )

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
-from skillratchet.core.errors import BudgetSpent
+from skillratchet.core.errors import BudgetSpent, Stopped
 from skillratchet.core.protocols import Teacher
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.casebook import BATCH, Casebook
@@ -43,6 +43,8 @@ class Search:
             while self._left() > 1 and await self._round():
                 pass
         self._allowance.release()
+        if not self._teaching.affordable and not self._lab.proposals:
+            raise Stopped("The budget has no room for a call to the teacher. Raise it to go on.")
         if self._lab.results:
             self._refit(steps=4)
         return summarise(self._lab, self._casebook, self._table, self._teaching, self._packs)
@@ -97,7 +99,7 @@ class Search:
         return in_time and self._teaching.affordable and self._barren < PATIENCE
 
     def _left(self) -> int:
-        return max(self._allowance.for_search(self._lab.steady), 0)
+        return max(self._allowance.for_search(self._lab.steady, bool(self._table.leaders)), 0)
 
     def _refit(self, steps: int = 2) -> None:
         self._effects.fit(steps)

@@ -20,7 +20,7 @@ class Account:
 
     def __init__(self, journal: Journal, run: int, budget: Budget) -> None:
         self.budget, self._spend = budget, Spend()
-        self.lost_calls = 0  # started, and never finished
+        self.lost_calls, self.lost_usd = 0, 0.0  # started, and never finished
         self.largest_reserve = 0.0
         self.kept_calls, self.kept_usd = 0, 0.0  # held back for a later stage
         self._in_flight = 0.0
@@ -36,7 +36,8 @@ class Account:
                 self._count(record.body["role"], -1)
             self._spend.seconds = record.body.get("seconds", self._spend.seconds)
         for start in unfinished.values():
-            self._book(start["role"], {"usd": start["reserved"], "soft": True})
+            self._book(start["role"], {"usd": start["reserved"], "soft": bool(start["reserved"])})
+            self.lost_usd += start["reserved"]
             self.lost_calls += start["role"] in ("rollout", "teacher")
         self._began = time.monotonic() - self._spend.seconds
 
@@ -81,9 +82,10 @@ class Account:
 
     def _check_dollars(self, usd: float) -> None:
         if usd and not self._fits(usd):
+            cap = dollars(self.budget.usd or 0)
             raise BudgetSpent(
-                f"The next call could cost {dollars(usd)}, and {dollars(self._spend.usd)} of the "
-                f"cap of {dollars(self.budget.usd or 0)} is spent. Raise the cap to go on."
+                f"The next call could cost {dollars(usd)}, for which the cap of {cap} has no room. "
+                "Raise the cap to go on."
             )
 
     def _fits(self, usd: float) -> bool:

@@ -36,7 +36,7 @@ class Rollouts:
         self._unknown_cost = capped and agent.usd is None
         self._dearest = agent.usd or 0.0
         self._in_flight = self._measured = self._priced = 0
-        self.must_report_cost = False
+        self.must_report_cost = self._reports_cost = False
         self.recent_usd = 0.0  # of a rollout with its score
 
     async def make(self, key: str, task: Task, skill: Skill) -> Rollout:
@@ -94,8 +94,10 @@ class Rollouts:
     def _note_cost(self, acted: Outcome) -> None:
         if acted.usd is not None:
             self._dearest = max(self._dearest, acted.usd)
-            self._measured += 1
-        elif self._unknown_cost and not self._measured and not acted.value["failure"]:
+            self._reports_cost = True
+            # A free reply, such as a cache hit, says nothing of what the next one costs.
+            self._measured += bool(acted.usd) or not self.must_report_cost
+        elif self._unknown_cost and not self._reports_cost and not acted.value["failure"]:
             if self.must_report_cost:
                 raise no_cost_error(self._agent)
             self._unknown_cost = False

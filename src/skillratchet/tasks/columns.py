@@ -63,6 +63,8 @@ def choose_columns(source: str, present: Sequence[str], layout: Layout) -> Colum
     if not chosen["input"]:
         raise UserError(f"{source}: no input column. {have} Name it with --columns input=NAME.")
     if layout.needs_answer and not chosen["answer"]:
+        if shown := set(USUAL_NAMES["answer"]) & set(chosen["input"]):
+            raise UserError(f"{source}: the input has {min(shown)!r}, which would show the answer.")
         if set(present) - {*chosen["input"], *chosen["id"]} != {"category"}:
             raise UserError(
                 f"{source}: no answer column. {have} Name it with --columns answer=NAME, "

@@ -17,6 +17,7 @@ from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
 
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
+_FORMULAS = ", an error, or a formula that was saved without its value"
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
 
 
@@ -70,7 +71,9 @@ def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
         raise row.error(f"the input ({', '.join(columns['input'])}) is empty.")
     answer = _answer(row, one("answer"))
     if not answer and layout.needs_answer:
-        raise row.error(f"the answer ({one('answer')}) is empty.")
+        raise row.error(
+            f"the answer ({one('answer')}) is empty{_FORMULAS * (', sheet ' in row.origin)}."
+        )
     options = without_letters(many("options"))
     if "" in options:
         raise row.error("an option is empty, though a later one is not. Fill it or move them up.")

@@ -144,12 +144,8 @@ def _known_pools(split: Split, tasks: Sequence[Task]) -> _Known:
     }
     # An id speaks for a task only if its old wording is gone: that is an edit, not a new row.
     by_id = {entry["id"]: entry["content"] for entry in split["tasks"] if entry["content"] in gone}
-    reworded = {t.content: by_id[t.id] for t in strangers if t.id in by_id and t.group is None}
-    unclaimed = sorted(
-        gone.keys() - reworded.values(), key=lambda old: (known["content", old], old)
-    )
-    strangers = [task for task in strangers if task.content not in reworded]
-    reworded |= match_rewordings({old: gone[old] for old in unclaimed}, strangers)
+    diagnosis_first = sorted(gone, key=lambda old: (known["content", old], old))
+    reworded = match_rewordings({old: gone[old] for old in diagnosis_first}, strangers, by_id)
     pools: dict[str, dict[str, Task]] = {}
     for name, members in groups.items():
         for task in members:

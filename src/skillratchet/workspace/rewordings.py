@@ -1,4 +1,4 @@
-"""Recognising a task that has no id of its own after its wording was changed.
+"""Recognising a task after its wording was changed.
 
 A wrong match only gives a new task an arbitrary pool. A missed one could put a task that an edit
 was written from into validation, so even a weak likeness counts.
@@ -15,7 +15,7 @@ from skillratchet.core.values import Task
 Sketch = list[int]  # checksums of a task's rarest words, rarest first
 _SKETCH_WORDS, _LOOKED_UP, _CANDIDATES = 24, 8, 50
 _WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|[\u2e80-\ud7ff]")  # in East Asian text, each character
-_LIKENESS, _LIKENESS_IN_A_GROUP = 0.25, 0.8
+_LIKENESS, _SAME_ID, _LIKENESS_IN_A_GROUP = 0.25, 0.5, 0.8
 
 
 def sketches(tasks: Sequence[Task]) -> dict[str, Sketch]:
@@ -27,26 +27,31 @@ def sketches(tasks: Sequence[Task]) -> dict[str, Sketch]:
     }
 
 
-def match_rewordings(gone: Mapping[str, Sketch], new: Sequence[Task]) -> dict[str, str]:
-    """Each new content's old one. The likest pairs go first, and ties to the first in `gone`."""
+def match_rewordings(
+    gone: Mapping[str, Sketch], new: Sequence[Task], by_id: Mapping[str, str]
+) -> dict[str, str]:
+    """Each new content's old one. The likest pairs go first, and ties to the first in `gone`.
+
+    The same id is good evidence, but yields to closer wording: ids may be row numbers.
+    """
     if not gone:
         return {}
     words = {task.content: _words(task) for task in new}
     grouped = {task.content for task in new if task.group is not None}
+    same_id = {by_id[task.id]: task.content for task in new if task.id in by_id}
     having = defaultdict(list)
     for content in sorted(words):
         for word in words[content]:
             having[word].append(content)
     pairs = []
     for turn, (old, sketch) in enumerate(gone.items()):
-        postings = sorted((having[word] for word in sketch[:_LOOKED_UP]), key=len)
-        for content in list(dict.fromkeys(chain.from_iterable(p[:_CANDIDATES] for p in postings))):
-            shared = words[content].intersection(sketch)
-            if len(shared) >= len(sketch) * (
-                _LIKENESS_IN_A_GROUP if content in grouped else _LIKENESS
-            ):
+        near = {content for word in sketch[:_LOOKED_UP] for content in having[word][:_CANDIDATES]}
+        for content in near.union(filter(None, [same_id.get(old)])):
+            shared, named = words[content].intersection(sketch), same_id.get(old) == content
+            likeness = max(len(shared) / (len(sketch) or 1), _SAME_ID * named)
+            if likeness >= (_LIKENESS_IN_A_GROUP if content in grouped else _LIKENESS):
                 rarity = sum(1 / len(having[word]) for word in sorted(shared))
-                pairs.append((-len(shared) / len(sketch), -rarity, turn, content, old))
+                pairs.append((-likeness, -rarity, not named, turn, content, old))
     matched, taken = {}, set()
     for *_, content, old in sorted(pairs):
         if content not in matched and old not in taken:

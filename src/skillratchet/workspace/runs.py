@@ -29,15 +29,15 @@ def all_runs(journal: Journal) -> list[RunRecord]:
 
 
 def find_run(journal: Journal, identity: str, values: str, again: bool) -> RunRecord | None:
-    """The run that this call goes on with or returns. An unfinished one is never started anew.
+    """The run that this call goes on with or returns.
 
-    Other `values` may be what mended a fault, so they only keep a finished run from being returned.
+    Other `values` may be what mended a fault, so an unfinished run takes them, unless `again`.
     """
     runs = [run for run in reversed(all_runs(journal)) if run.identity == identity]
-    run = next((run for run in runs if run.values == values), None)
-    if run is None or (run.result is not None and again):
-        return runs[0] if runs and runs[0].result is None else None
-    return run
+    run = next((run for run in runs if run.values in (values, None)), None)
+    if run is None:
+        return runs[0] if runs and runs[0].result is None and not again else None
+    return None if run.result is not None and again else run
 
 
 def begin_run(journal: Journal, command: str, identity: str, about: dict[str, Any]) -> RunRecord:

@@ -26,11 +26,11 @@ class CustomTeacher:
         self, skill: Skill, cases: list[Case], causes: list[str], meter: Meter
     ) -> list[Diagnosis]:
         reply = await call_user(self._teacher.diagnose, cases, seconds=self._seconds)
-        return [each for each in _listed(reply, Diagnosis) if isinstance(each.cause, str)]
+        return _listed(reply, Diagnosis)
 
     async def propose(self, skill: Skill, cases: list[Case], meter: Meter) -> list[Edit]:
         reply = await call_user(self._teacher.propose, skill, cases, seconds=self._seconds)
-        return [each for each in _listed(reply, Edit) if isinstance(each.text, str)]
+        return _listed(reply, Edit)
 
 
 def _listed(reply: Any, kind: type) -> list[Any]:

@@ -31,20 +31,27 @@ def read(path: Path, known: set[str]) -> list[Row]:
 def _sheets(path: Path) -> dict[str, list[Line]]:
     with needs_extra("xlsx", "Reading an Excel file"):
         import openpyxl
-    data, sheets = read_bytes(path), {}
+    data = read_bytes(path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            for sheet in book.worksheets:
-                if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # often stated wrongly
-                    sheets[sheet.title] = [
-                        (f"{path}, sheet {sheet.title}, row {number}", [_shown(c) for c in cells])
-                        for number, cells in enumerate(sheet.iter_rows(), 1)
-                    ]
+            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
     except Exception as error:
         raise UserError(f"{path}: not an Excel workbook that can be read ({error}).") from error
-    return {title: list(lines) for title, lines in sheets.items()}
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    return {sheet.title: _lines(path, sheet) for sheet in visible}
+
+
+def _lines(path: Path, sheet: Any) -> list[Line]:
+    cells = sheet._cells  # only those in use: a stray format can make a sheet a million rows long
+    values = {at: value for at, cell in cells.items() if (value := _shown(cell)) is not None}
+    for span in sheet.merged_cells.ranges:  # a cell merged downwards holds for each of its rows
+        for row in range(span.min_row, span.max_row + 1):
+            values[row, span.min_col] = values.get((span.min_row, span.min_col))
+    columns = range(1, max((column for _, column in values), default=0) + 1)
+    return [
+        (f"{path}, sheet {sheet.title}, row {row}", [values.get((row, c)) for c in columns])
+        for row in sorted({row for row, _ in values})
+    ]
 
 
 def _shown(cell: Any) -> Any:
