@@ -2,13 +2,12 @@
 
 import shutil
 import sys
-import threading
 import time
 from collections.abc import Callable
 
 from skillratchet.core.text import printable
 
-_REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10.0
+_LOG_SECONDS = 10.0
 
 
 class StderrProgress:
@@ -16,10 +15,9 @@ class StderrProgress:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet, self._live = quiet, sys.stderr.isatty()
-        self._interval = _REDRAW_SECONDS if self._live else _LOG_SECONDS
+        self._interval = 0.0 if self._live else _LOG_SECONDS
         self._due = time.monotonic() + self._interval
         self._drawn = False
-        self._lock = threading.Lock()
 
     def note(self, message: str) -> None:
         self._write(printable(message) + "\n")
@@ -37,7 +35,6 @@ class StderrProgress:
     def _write(self, text: str) -> None:
         if self._quiet:
             return
-        with self._lock:
-            sys.stderr.write("\r\x1b[K" * self._drawn + text)
-            sys.stderr.flush()
-            self._drawn = bool(text) and not text.endswith("\n")
+        sys.stderr.write("\r\x1b[K" * self._drawn + text)
+        sys.stderr.flush()
+        self._drawn = bool(text) and not text.endswith("\n")

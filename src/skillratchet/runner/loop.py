@@ -16,6 +16,7 @@ from skillratchet.runner.runner import Runner
 
 T = TypeVar("T")
 _THREAD = "skillratchet"
+_REDRAW_SECONDS = 0.1
 
 
 def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
@@ -36,7 +37,8 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
     presses, give_up = 0, math.inf
     while not future.done() and time.monotonic() < give_up:
         try:
-            futures.wait([future], timeout=0.2)  # a timeout, so that any thread's signal is seen
+            futures.wait([future], timeout=_REDRAW_SECONDS)
+            runner.rig.progress.status(runner.status)
         except KeyboardInterrupt:
             presses += 1
             loop.call_soon_threadsafe(runner.calls.halt, Interrupted("Interrupted."))

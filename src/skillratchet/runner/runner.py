@@ -95,6 +95,13 @@ class Runner:
         self.journal.append("decision", {"name": name, "value": value}, run=self.run, key=key)
         return value
 
+    def status(self) -> str:
+        spend, budget = self.account.spend, self.rig.budget
+        calls = f"{spend.calls:,}" + (f"/{budget.calls:,}" if budget.calls else "") + " calls"
+        usd = dollars(spend.usd) + (f"/{dollars(budget.usd)}" if budget.usd else "")
+        shown = [calls, usd if spend.usd or budget.usd else "", f"{spend.seconds:.0f} s"]
+        return " | ".join(filter(None, [*shown, self.stage()]))
+
     def _key(self, *parts: Any) -> str:
         content = digest(*parts)
         self._turns[content] += 1
@@ -141,7 +148,6 @@ class Runner:
                     stop = error if stop is None or isinstance(stop, BudgetSpent) else stop
                 except Exception as error:
                     self.calls.halt(error)
-                self.rig.progress.status(self._status)
 
         workers = [worker() for _ in range(min(self.rig.concurrency, len(work)))]
         await asyncio.gather(*workers, return_exceptions=True)  # what ends one also halts the calls
@@ -154,10 +160,3 @@ class Runner:
         if halted and not isinstance(halted, Stopped):
             raise halted
         return results, halted if stop and isinstance(halted, Stopped) else stop
-
-    def _status(self) -> str:
-        spend, budget = self.account.spend, self.rig.budget
-        calls = f"{spend.calls:,}" + (f"/{budget.calls:,}" if budget.calls else "") + " calls"
-        usd = dollars(spend.usd) + (f"/{dollars(budget.usd)}" if budget.usd else "")
-        shown = [calls, usd if spend.usd or budget.usd else "", f"{spend.seconds:.0f} s"]
-        return " | ".join(filter(None, [*shown, self.stage()]))
