@@ -2,7 +2,7 @@
 
 python -m benchmarks.banking --seeds 0 1 2
 python -m benchmarks.banking --llama-server
-python -m benchmarks.banking --model ibm-granite/granite-3.3-2b-instruct --model-teacher
+python -m benchmarks.banking --model ibm-granite/granite-3.3-2b-instruct --model-teacher  # slow
 """
 
 import argparse

@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import time
@@ -306,3 +307,14 @@ def test_the_teacher_reuses_causes_sees_successes_and_doubts_labels(provider):
     assert all("<success>" in seen.user for seen in provider.seen if '"edit"' in seen.system)
     assert "gamma" not in result.candidate.text
     assert {toy.topic(each.input) for each in result.suspect_labels} == {"gamma"}
+
+
+def test_causes_that_differ_only_in_spelling_are_one(provider):
+    spellings = itertools.cycle(
+        ["misses declined cards", "Misses 'decline' card.", "missing declined_card"]
+    )
+    provider.script = lambda seen: re.sub(
+        '(?<="cause": ")alpha', lambda _: next(spellings), world(seen)
+    )
+    result = toy.learn(teacher=MODELS["openai"])
+    assert (result.verdict, len(result.causes)) == ("proven", 3)

@@ -1,5 +1,6 @@
 """A model as the teacher."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
@@ -37,11 +38,12 @@ class ModelTeacher:
     ) -> list[Diagnosis]:
         known = "\n".join(f"- {cause}" for cause in causes[:_MOST_CAUSES]) or "(none yet)"
         sections = [("skill", {"": skill.text}), ("known_causes", {"": known}), *_failures(cases)]
-        found = {}
+        found, names = {}, {_gist(cause): cause for cause in causes}
         for item in await self._ask("diagnose", sections, "cause", meter):
             tier = as_text(item.get("tier")).strip().lower()
+            cause = names.setdefault(_gist(item["cause"]), excerpt(item["cause"]))
             found[_number(item.get("case"))] = Diagnosis(
-                excerpt(item["cause"]),
+                "" if cause.lower() in get_args(Tier) else cause,  # small models mix the two up
                 tier if tier in get_args(Tier) else "defect",  # type: ignore[arg-type]
                 excerpt(item.get("note"), 300),
                 item.get("bad_label") is True,
@@ -70,6 +72,11 @@ class ModelTeacher:
         text = _within(sections, room - count_tokens(system))
         done = await meter(self._model, Request(system, (Message("user", text),)))
         return list(_items(list(json_objects(without_thinking(done.message.text))), key))
+
+
+def _gist(cause: str) -> tuple[str, ...]:
+    """Equal for names that differ only in punctuation and the endings of words."""
+    return tuple(re.sub(r"(e?[ds]|e|ing)$", "", w) for w in re.findall(r"[^\W_]+", cause.lower()))
 
 
 def _failures(cases: Sequence[Case]) -> list[tuple[str, dict[str, str]]]:
