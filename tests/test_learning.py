@@ -276,6 +276,23 @@ def test_a_provider_that_is_down_for_a_while_leaves_no_zero(down_from, quick_ret
     assert finished == expected
 
 
+def test_another_model_gets_none_of_an_unfinished_run_s_rollouts():
+    ran = []
+
+    def using(model):
+        async def agent(task, skill):
+            ran.append(model)
+            if model == "small" and len(ran) > 50:
+                raise sr.OperationalError("quota", fatal=True)
+            return "right" if model == "large" else "wrong"
+
+        return agent
+
+    assert toy.learn(agent=using("small")).verdict == "incomplete"
+    assert "failed no task" in toy.learn(agent=using("large")).reason
+    assert ran.count("large") == 60
+
+
 def test_a_finished_call_returns_its_result_and_again_begins_at_the_current_version():
     class OneTopicAtATime(toy.Teacher):
         def __init__(self):

@@ -88,7 +88,7 @@ def learn(
 def _go(
     project: Project, journal: Journal, start: _Start, base: Version, candidate: Skill | None
 ) -> LearnResult:
-    about = project.about(base=base.name, settles=start.settles, scope=_scope(journal))
+    about = project.about(base=base.name, settles=start.settles, scope=_scope(project, journal))
     run = start.run or begin_run(journal, "learn", start.identity, about)
     freeze(journal, start.pools)
     assert project.teacher is not None
@@ -142,11 +142,13 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     return _Start(identity, run, base, settles, pools, max_tokens, plan)
 
 
-def _scope(journal: Journal) -> int:
+def _scope(project: Project, journal: Journal) -> int:
     """A run shares the rollouts of an unfinished one, so a mended teacher does not pay twice."""
     runs = all_runs(journal)
     last = next((run for run in reversed(runs) if run.command == "learn"), None)
-    return int(last.about["scope"]) if last and last.result is None else len(runs) + 1
+    if last and last.result is None and last.about["constants"] == project.constants:
+        return int(last.about["scope"])
+    return len(runs) + 1
 
 
 def _method(project: Project, request: _Request, versions: Versions) -> Any:

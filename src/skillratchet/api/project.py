@@ -76,6 +76,7 @@ class Project:
         self.setup = digest(
             self.agent.identity, self.scorer.identity, list(map(defining, constants))
         )
+        self.constants = digest(constants)
         self.values = digest(constants, constants_read(parts.own_teacher))
 
     def identity(self, command: str, tasks: Sequence[Task], *rest: Any) -> str:
@@ -83,7 +84,7 @@ class Project:
 
     def about(self, **more: Any) -> dict[str, Any]:
         names = Redactor()({"agent": self.agent.name, "scorer": self.scorer.name})
-        return {**names, "setup": self.setup, **more}
+        return {**names, "setup": self.setup, "constants": self.constants, **more}
 
     def prepare(self) -> None:
         """Keys and weights are needed only when calls will be made."""

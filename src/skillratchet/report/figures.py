@@ -9,7 +9,7 @@ def points(fraction: float) -> str:
     """Never rounds a bound to zero, since its sign is the verdict."""
     if 0 < abs(fraction) < 0.0005:
         return "just above 0" if fraction > 0 else "just below 0"
-    return f"{100 * fraction:+.1f}"
+    return f"{100 * fraction:+.1f}" if fraction else "0"
 
 
 def gain(evidence: Evidence) -> str:

@@ -76,14 +76,7 @@ def make_pools(
 ) -> Pools:
     """Pools for these tasks, moving none that has one. Nothing is written."""
     known = _known_pools(split, tasks)
-    groups, found = known.groups, known.pools
-    for pools in (pools for pools in found.values() if len(pools) > 1):
-        (one, first), (other, second), *_ = pools.items()
-        raise UserError(
-            f"{second.origin}: its group joins the frozen pools {one} and {other} "
-            f"(see {first.origin}). Restore the groups, or use a new workspace."
-        )
-    placed = {name: next(iter(pools)) for name, pools in found.items()}
+    groups, placed = known.groups, {name: _only(pools) for name, pools in known.pools.items()}
     if split:
         ratios, seed = Ratios(**split["ratios"]), split["seed"]
     new = {name: members for name, members in groups.items() if name not in placed}
@@ -98,19 +91,13 @@ def make_pools(
                 "pool": placed[name],
             }
             entries.setdefault(tuple(entry.values()), entry)
-    replaced = set(known.reworded.values())
-    kept = {
-        c: sketch for c, sketch in (split["sketches"] if split else {}).items() if c not in replaced
-    }
-    unsketched = any(task.content not in kept for task in tasks)
+    old, replaced = split["sketches"] if split else {}, set(known.reworded.values())
+    kept = {content: sketch for content, sketch in old.items() if content not in replaced}
+    if any(task.content not in kept for task in tasks):
+        kept = sketches(tasks) | kept
     return Pools(
         {pool: {n: groups[n] for n in sorted(groups) if placed[n] == pool} for pool in POOLS},
-        {
-            "seed": seed,
-            "ratios": asdict(ratios),
-            "tasks": list(entries.values()),
-            "sketches": (sketches(tasks) if unsketched else {}) | kept,
-        },
+        {"seed": seed, "ratios": asdict(ratios), "tasks": list(entries.values()), "sketches": kept},
     )
 
 
@@ -156,6 +143,16 @@ def _known_pools(split: Split, tasks: Sequence[Task]) -> _Known:
                 if mark in known:
                     pools.setdefault(name, {})[known[mark]] = task
     return _Known(groups, pools, reworded)
+
+
+def _only(pools: dict[str, Task]) -> str:
+    (pool, task), *others = pools.items()
+    if others:
+        raise UserError(
+            f"{others[0][1].origin}: its group joins the frozen pools {pool} and {others[0][0]} "
+            f"(see {task.origin}). Restore the groups, or use a new workspace."
+        )
+    return pool
 
 
 def _as_file(split: Mapping[str, Any]) -> str:

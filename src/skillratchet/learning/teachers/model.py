@@ -76,7 +76,7 @@ class ModelTeacher:
 
 def _gist(cause: str) -> tuple[str, ...]:
     """Equal for names that differ only in punctuation and the endings of words."""
-    return tuple(re.sub(r"(e?[ds]|e|ing)$", "", w) for w in re.findall(r"[^\W_]+", cause.lower()))
+    return tuple(re.sub(r"(ed|es?|s|ing)$", "", w) for w in re.findall(r"[^\W_]+", cause.lower()))
 
 
 def _failures(cases: Sequence[Case]) -> list[tuple[str, dict[str, str]]]:
