@@ -1,14 +1,12 @@
 """Learn eight confusable BANKING77 payment intents, then open the test pool.
 
 python -m benchmarks.banking --seeds 0 1 2
-python -m benchmarks.banking --llama-server
 python -m benchmarks.banking --model ibm-granite/granite-3.3-2b-instruct --model-teacher  # slow
 """
 
 import argparse
 import csv
 import random
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -49,29 +47,17 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--calls", type=int, default=1200)
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--llama-server", action="store_true", help="serve it, and use its URL")
     parser.add_argument("--model-teacher", action="store_true", help="the agent teaches itself")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        settings = {"agent": "agent", "options": "answers", "budget": sr.Budget(options.calls)}
-        model = {"model": f"local:{options.model}", "temperature": 0}
-        if options.llama_server:
-            from benchmarks.llama_server import serve
-
-            url = stack.enter_context(serve(options.model, folder))
-            model |= {"model": f"openai:{options.model}", "url": url}
-            settings["concurrency"] = 1
-        settings["models"] = {
-            "agent": model | {"max_tokens": 16},
-            "writer": model | {"max_tokens": 900},
-        }
-        teacher = "writer" if options.model_teacher else "examples"
+    settings = {"agent": f"local:{options.model}", "budget": sr.Budget(calls=options.calls)}
+    teacher = settings["agent"] if options.model_teacher else "examples"
+    with TemporaryDirectory() as name:
+        folder = Path(name)
         for seed in options.seeds:
             settings |= {"tasks": write_tasks(folder / "tasks.csv", seed), "seed": seed}
             settings |= {"workspace": folder / str(seed), "skill": SKILL}
             result = sr.learn(teacher=teacher, **settings)
-            show([f"\nSeed {seed}", *learn_lines(result), f"Causes: {result.causes}"])
+            show([f"\nSeed {seed}", *learn_lines(result)])
             if result.evidence:
                 show(test_lines(sr.test(candidate=True, **settings)))
 

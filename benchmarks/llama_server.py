@@ -1,4 +1,4 @@
-"""Serve a Llama or Granite model with a real llama-server on loopback, and learn the demo's task.
+"""Serve the demo's model with a real llama-server on loopback, and learn the demo's task.
 
 python -m benchmarks.llama_server
 """
@@ -20,7 +20,6 @@ from huggingface_hub import snapshot_download
 from skillratchet.api import demo
 
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-PRE_TOKENIZERS = {"llama": "smollm", "granite": "refact"}
 SIZES = {
     "max_position_embeddings": "context_length",
     "hidden_size": "embedding_length",
@@ -30,10 +29,6 @@ SIZES = {
     "num_key_value_heads": "head_count_kv",
     "rms_norm_eps": "layer_norm_rms_eps",
     "rope_theta": "rope_freq_base",
-    "attention_multiplier": "attention_scale",
-    "embedding_multiplier": "embedding_scale",
-    "residual_multiplier": "residual_scale",
-    "logits_scaling": "logit_scale",
 }
 
 
@@ -103,7 +98,7 @@ def add_tokenizer(writer, source, config):
     texts = {number: text for text, number in tokenizer["model"]["vocab"].items()} | added
     numbers = range(config["vocab_size"])
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(PRE_TOKENIZERS[config["model_type"]])
+    writer.add_tokenizer_pre("smollm")
     writer.add_token_list([texts[number] for number in numbers])
     writer.add_token_types([gguf.TokenType["CONTROL" if n in added else "NORMAL"] for n in numbers])
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer)
