@@ -59,6 +59,10 @@ for source, agent in [(tasks, "local:x"), (tasks, "gemini:x"), ("t.xlsx", "comma
     try:
         sr.run(source, agent)
     except sr.UserError as error:
-        print(str(error).split()[-1])
+        print(error)
 """
-    assert python("-c", script).split() == ["proven", "'.[local]'", "'.[gemini]'", "'.[xlsx]'"]
+    verdict, local, gemini, xlsx = python("-c", script).splitlines()
+    assert verdict == "proven"
+    assert "extra 'local'. Run: pip install 'torch" in local
+    assert "'pydantic-ai-slim[google]" in gemini
+    assert xlsx.endswith("pip install 'openpyxl>=3.1'")

@@ -41,6 +41,16 @@ def test_apply_rolls_back(learned):
     assert sr.run(toy.make_tasks(), toy.agent, version="v2").score == 1
 
 
+def test_a_score_that_was_selected_on_says_so(learned):
+    same, other = toy.make_tasks(), [{"input": "easy other", "answer": "right"}]
+    runs = [(same, "v1"), (same, "v2"), (other, "v2")]
+    assert [sr.run(tasks, toy.agent, version=v).selected for tasks, v in runs] == [
+        False,
+        True,
+        False,
+    ]
+
+
 def test_apply_refuses_a_file_that_has_changed(learned):
     FILE.write_text("My own new words.")
     with pytest.raises(sr.UserError, match=r"AGENTS\.md has changed"):

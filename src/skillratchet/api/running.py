@@ -11,8 +11,8 @@ from skillratchet.core.text import count
 from skillratchet.core.values import Spend, Task
 from skillratchet.runner.scoring_run import Run, score_tasks
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.journal import Journal, reading, writing
-from skillratchet.workspace.pools import frozen_split, sealed_ids
+from skillratchet.workspace.journal import reading, writing
+from skillratchet.workspace.pools import Split, frozen_split, ids_in
 from skillratchet.workspace.runs import begin_run, end_run, find_run
 from skillratchet.workspace.versions import Versions
 
@@ -39,7 +39,10 @@ def run(
     with reading(folder) as journal:
         versions = Versions(journal)
         skill = versions.skill(versions.named(version).skill) if version else project.skill
-        chosen = _outside_test_pool(project, journal)
+        split = frozen_split(journal)
+        chosen = _outside_test_pool(project, split)
+        learned = any(each.skill == skill.fingerprint for each in versions.candidates())
+        selected = learned and bool(ids_in(split, chosen, "diagnosis"))
         identity = project.identity("run", chosen, skill.fingerprint)
         earlier = find_run(journal, identity, project.values, again)
         finished = earlier is not None and earlier.result is not None
@@ -63,6 +66,7 @@ def run(
         result = project.execute(
             journal, record, budget, lambda runner: score_tasks(runner, chosen, skill, pool)
         )
+        result = replace(result, selected=selected)
         if record.result is not None:
             return replace(result, spend=Spend(**record.result["spend"]), reused=True)
         if result.status == "done":
@@ -70,8 +74,8 @@ def run(
     return result
 
 
-def _outside_test_pool(project: Project, journal: Journal) -> list[Task]:
-    sealed = sealed_ids(frozen_split(journal), project.tasks)
+def _outside_test_pool(project: Project, split: Split) -> list[Task]:
+    sealed = ids_in(split, project.tasks, "test")
     if len(sealed) == len(project.tasks):
         raise UserError("All these tasks are in the sealed test pool. `test` opens it.")
     if sealed:

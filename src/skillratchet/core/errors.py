@@ -64,7 +64,9 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise UserError(
-            f"{purpose} needs the extra '{extra}'. In your skillratchet checkout, run: "
-            f"pip install '.[{extra}]'"
-        ) from error
+        from importlib.metadata import requires
+
+        parts = (each.partition(";") for each in requires("skillratchet") or ())
+        packages = [f"'{package.strip()}'" for package, _, when in parts if f"'{extra}'" in when]
+        command = f"pip install {' '.join(packages)}"
+        raise UserError(f"{purpose} needs the extra '{extra}'. Run: {command}") from error

@@ -42,6 +42,8 @@ def run_lines(run: Run) -> Iterator[Line]:
         groups = f" in {count(run.groups, 'group')}" if run.groups != run.tasks else ""
         tasks = f"{count(run.tasks, 'task')}{groups}" + f" ({run.pool})" * (run.pool != "all")
         yield f"Score: {score(run.score, run.low, run.high)} on {tasks}.", "bold"
+    if run.selected:
+        yield "The skill was selected on some of these tasks, which flatters this score."
     if run.failures:
         first = next(rollout for rollout in run.rollouts if rollout.failure)
         yield f"The agent's own failures, scored 0: {failures(run.failures)}."

@@ -28,6 +28,7 @@ class Run:
     reason: str
     spend: Spend
     rollouts: list[Rollout] = field(repr=False)
+    selected: bool = False  # the skill was learned on some of these tasks
     reused: bool = False
 
 

@@ -49,12 +49,12 @@ def frozen_split(journal: Journal) -> dict[str, Any] | None:
     return splits[-1] if splits else None
 
 
-def sealed_ids(split: Split, tasks: Sequence[Task]) -> set[str]:
+def ids_in(split: Split, tasks: Sequence[Task], pool: str) -> set[str]:
     if not split:
         return set()
     known = _known_pools(split, tasks)
     return {
-        t.id for name, pools in known.pools.items() if "test" in pools for t in known.groups[name]
+        t.id for name, pools in known.pools.items() if pool in pools for t in known.groups[name]
     }
 
 
