@@ -136,6 +136,8 @@ def test_run_makes_no_pools_and_leaves_out_the_test_pool_once_there_is_one():
     renamed = [{**task, "id": f"new-{task['id']}"} for task in tasks]
     ran = {each.task_id.removeprefix("new-") for each in sr.run(renamed, toy.agent).rollouts}
     assert ran == toy.pool_ids("diagnosis") | toy.pool_ids("validation")
+    same_ids = [{**task, "input": f"easy riddle {n + 500}"} for n, task in enumerate(tasks)]
+    assert sr.run(same_ids, toy.agent).tasks == 100
 
 
 def test_test_opens_the_sealed_pool_and_records_each_look():

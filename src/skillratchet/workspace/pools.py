@@ -52,7 +52,7 @@ def frozen_split(journal: Journal) -> dict[str, Any] | None:
 def ids_in(split: Split, tasks: Sequence[Task], pool: str) -> set[str]:
     if not split:
         return set()
-    known = _known_pools(split, tasks)
+    known = _known_pools(split, tasks, surely=True)  # or another file would lose tasks to the seal
     return {
         t.id for name, pools in known.pools.items() if pool in pools for t in known.groups[name]
     }
@@ -117,7 +117,7 @@ class _Known:
     reworded: dict[str, str]  # from each new content to its old one
 
 
-def _known_pools(split: Split, tasks: Sequence[Task]) -> _Known:
+def _known_pools(split: Split, tasks: Sequence[Task], surely: bool = False) -> _Known:
     groups = by_group(sorted(tasks, key=lambda task: task.id), group_names(tasks))
     if not split:
         return _Known(groups, {}, {})
@@ -132,7 +132,9 @@ def _known_pools(split: Split, tasks: Sequence[Task]) -> _Known:
     # An id speaks for a task only if its old wording is gone: that is an edit, not a new row.
     by_id = {entry["id"]: entry["content"] for entry in split["tasks"] if entry["content"] in gone}
     diagnosis_first = sorted(gone, key=lambda old: (known["content", old], old))
-    reworded = match_rewordings({old: gone[old] for old in diagnosis_first}, strangers, by_id)
+    reworded = match_rewordings(
+        {old: gone[old] for old in diagnosis_first}, strangers, by_id, surely
+    )
     pools: dict[str, dict[str, Task]] = {}
     for name, members in groups.items():
         for task in members:

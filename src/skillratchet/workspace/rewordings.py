@@ -15,7 +15,7 @@ from skillratchet.core.values import Task
 Sketch = list[int]  # checksums of a task's rarest words, rarest first
 _SKETCH_WORDS, _LOOKED_UP, _CANDIDATES = 24, 8, 50
 _WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|[\u2e80-\ud7ff]")  # in East Asian text, each character
-_LIKENESS, _SAME_ID, _LIKENESS_IN_A_GROUP = 0.25, 0.5, 0.8
+_LIKENESS, _SAME_ID, _CLOSE = 0.25, 0.5, 0.8
 
 
 def sketches(tasks: Sequence[Task]) -> dict[str, Sketch]:
@@ -28,16 +28,17 @@ def sketches(tasks: Sequence[Task]) -> dict[str, Sketch]:
 
 
 def match_rewordings(
-    gone: Mapping[str, Sketch], new: Sequence[Task], by_id: Mapping[str, str]
+    gone: Mapping[str, Sketch], new: Sequence[Task], by_id: Mapping[str, str], surely: bool
 ) -> dict[str, str]:
     """Each new content's old one. The likest pairs go first, and ties to the first in `gone`.
 
-    The same id is good evidence, but yields to closer wording: ids may be row numbers.
+    The same id is good evidence, but yields to closer wording: ids may be row numbers. Only close
+    wording counts when the match must hold `surely`, or would pull a whole group along.
     """
     if not gone:
         return {}
     words = {task.content: _words(task) for task in new}
-    grouped = {task.content for task in new if task.group is not None}
+    weighty = {task.content for task in new if surely or task.group is not None}
     same_id = {by_id[task.id]: task.content for task in new if task.id in by_id}
     having = defaultdict(list)
     for content in sorted(words):
@@ -49,7 +50,7 @@ def match_rewordings(
         for content in near.union(filter(None, [same_id.get(old)])):
             shared, named = words[content].intersection(sketch), same_id.get(old) == content
             likeness = max(len(shared) / (len(sketch) or 1), _SAME_ID * named)
-            if likeness >= (_LIKENESS_IN_A_GROUP if content in grouped else _LIKENESS):
+            if likeness >= (_CLOSE if content in weighty else _LIKENESS):
                 rarity = sum(1 / len(having[word]) for word in sorted(shared))
                 pairs.append((-likeness, -rarity, not named, turn, content, old))
     matched, taken = {}, set()
