@@ -12,7 +12,7 @@ from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.shell import ShellCommand
 from skillratchet.core.text import keep_ends
 from skillratchet.core.values import Reply, Skill, Task
-from skillratchet.skills.storage import folder_files
+from skillratchet.skills.storage import folder_files, is_markdown
 
 _ERROR_TOKENS = 90
 
@@ -30,7 +30,7 @@ class CommandAgent:
     ) -> None:
         self._command, self._folder, self.usd = command, skill_folder, usd
         files = folder_files(skill_folder) if skill_folder else []
-        self._assets = [file for file in files if file.suffix.lower() not in (".md", ".markdown")]
+        self._assets = [file for file in files if not is_markdown(file)]
         assets = [media_digest(str(file)) for file in self._assets]
         self.identity = digest(command.identity, version, assets)
 

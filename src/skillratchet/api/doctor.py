@@ -13,20 +13,14 @@ from skillratchet.api.learning import learn
 from skillratchet.api.project import Project
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, count_tokens
+from skillratchet.models.spec import SDKS
 from skillratchet.skills.edits import skill_blocks
 from skillratchet.tasks.groups import group_names
 from skillratchet.workspace.journal import reading
 from skillratchet.workspace.pools import frozen_split
 from skillratchet.workspace.runs import all_runs
 
-_EXTRAS = {
-    "openai": "openai",
-    "anthropic": "anthropic",
-    "gemini": "google.genai",
-    "local": "transformers",
-    "xlsx": "openpyxl",
-    "parquet": "pyarrow",
-}
+_EXTRAS = {**SDKS, "local": "transformers", "xlsx": "openpyxl", "parquet": "pyarrow"}
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,8 @@ def forecast(
         raise UserError("The diagnosis pool needs two groups. Add tasks, or lower --val-ratio.")
     each = usd_a_call(project, project.tasks, TEACHER_SHARE * searching)
     calls = learning_budget(project).calls or 0
-    by_dollars = bool(each and project.usd and project.usd / each < calls)
-    calls = int(project.usd / each) if by_dollars and each and project.usd else calls
+    paid_for = project.usd / each if each and project.usd else calls
+    by_dollars, calls = paid_for < calls, int(min(paid_for, calls))
     groups, alpha = pools.groups[pool], look_alpha(look)
     share = validation_calls(calls, len(pools.tasks(pool)), steady=False) if searching else calls
     names, passes = affordable(groups, share, passes)

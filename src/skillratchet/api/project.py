@@ -64,9 +64,7 @@ class Project:
         self.skill, self.skill_path = load_skill(settings.skill)
         parts = Parts(settings)
         self.scorer, model = parts.scorer(), parts.agent_model()
-        self.tasks = self._load_tasks(model)
-        shared = {task.options for task in self.tasks}
-        labels = shared.pop() if len(shared) == 1 and self._options_are_labels else ()
+        self.tasks, labels = self._load_tasks(model)
         self.agent = parts.agent(labels, self.skill_path)
         self.teacher = parts.teacher() if with_teacher else None
         used: list[Part] = [self.agent, self.scorer, *filter(None, [self.teacher])]
@@ -126,13 +124,13 @@ class Project:
         finally:
             self.progress.clear()
 
-    def _load_tasks(self, model: Model | None) -> list[Task]:
+    def _load_tasks(self, model: Model | None) -> tuple[list[Task], tuple[str, ...]]:
         settings, wanted = self.settings, skill_placeholders(self.skill.text)
         layout = Layout(settings.columns, settings.template, wanted, self.scorer.needs_answer)
         tasks, columns = load_tasks(settings.tasks, layout)
         if columns["answer"] == ["category"] and "answer" not in settings.columns:
             self.notes.append("The answers are read from the column 'category'.")
-        tasks = self._with_options(tasks, model)
+        tasks, labels = self._with_labels(tasks, model)
         for task in tasks:
             try:
                 self.scorer.check(task)
@@ -141,17 +139,22 @@ class Project:
         if model is not None:
             _check_for_model(tasks, model)
             self.notes += _template_notes(tasks[0], wanted)
-        return tasks
+        return tasks, labels
 
-    def _with_options(self, tasks: list[Task], model: Model | None) -> list[Task]:
+    def _with_labels(
+        self, tasks: list[Task], model: Model | None
+    ) -> tuple[list[Task], tuple[str, ...]]:
+        """The tasks, and the options that they have all been given, if any."""
         options = self.settings.options
         plain = self.scorer.name in ("default", "choice") and not self.settings.tools
         # Small local models write unreadable answers unless they are held to the labels.
         if options is None and model and not model.remote and plain and (found := label_set(tasks)):
             options = list(found)
             self.notes.append(f"The model chooses among the {len(found)} answers in the tasks.")
-        self._options_are_labels = options not in (None, "none")
-        return with_options(tasks, options) if options and options != "none" else tasks
+        if not options or options == "none":
+            return tasks, ()
+        tasks = with_options(tasks, options)
+        return tasks, tasks[0].options
 
     def _dollar_cap(self) -> float | None:
         usd, agent = self.settings.budget.usd, self.agent

@@ -51,16 +51,13 @@ class Casebook:
         nearest = sorted(passing, key=closeness, reverse=True)[:_NEARBY]
         return replace(case, nearby=tuple(lab.case(t, lab.last_success[t]) for t in nearest))
 
-    async def diagnose(self, leaders: Mapping[Cause, int], most: int, at_least: int = 1) -> int:
-        """Diagnose the failures that are due, and return their number."""
+    async def diagnose(self, leaders: Mapping[Cause, int], most: int, at_least: int = 1) -> None:
+        """Diagnose the failures that are due."""
         lab = self._lab
         due = [task for task in lab.last_failure if self._is_due(task, leaders)]
         due = due[: min(MOST_A_ROUND, most * BATCH)] if len(due) >= at_least else []
         batches = [due[start : start + BATCH] for start in range(0, len(due), BATCH)]
-        skill, before = (
-            lab.skill(lab.fitting(leaders.values())),
-            sum(map(len, self.members.values())),
-        )
+        skill = lab.skill(lab.fitting(leaders.values()))
         while batches and self._teaching.affordable:
             # The first goes alone, so that the others can use the names that it coins.
             size = BATCHES_AT_ONCE if self.members else 1
@@ -72,7 +69,6 @@ class Casebook:
                 for task, diagnosis in zip(batch, found or unexplained, strict=True):
                     self.diagnosis[task] = diagnosis
                     self._file(task, " ".join(diagnosis.cause.casefold().split()) or UNEXPLAINED)
-        return sum(map(len, self.members.values())) - before
 
     def pool_loners(self) -> int:
         """Make siblings of failures whose causes never recur. Returns their number."""

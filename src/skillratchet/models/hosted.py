@@ -11,7 +11,7 @@ from skillratchet.core.errors import OperationalError, UserError, needs_extra
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import treat_as_secret
 from skillratchet.models.prices import Tokens, find_tariff
-from skillratchet.models.spec import KEY_VARIABLES, ModelOptions
+from skillratchet.models.spec import KEY_VARIABLES, SDKS, ModelOptions
 
 if TYPE_CHECKING:
     from skillratchet.models.client import Client
@@ -23,7 +23,6 @@ URL_VARIABLES = {
     "anthropic": "ANTHROPIC_BASE_URL",
     "gemini": "GOOGLE_GEMINI_BASE_URL",
 }
-_SDKS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google.genai"}
 _FRAMING_TOKENS, _TOOL_FRAMING_TOKENS, _MEDIA_TOKENS = 20, 600, 3000
 _CACHE_WRITE = 1.25
 
@@ -55,7 +54,7 @@ class HostedModel:
     def prepare(self) -> None:
         self._key()
         with needs_extra(self._provider, f"The model {self.name}"):
-            import_module(_SDKS[self._provider])
+            import_module(SDKS[self._provider])
             import_module("skillratchet.models.client")
 
     def price(self, input_tokens: int, output_tokens: int) -> float:

@@ -12,6 +12,7 @@ KEY_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY",),
     "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
 }
+SDKS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google.genai"}
 PROVIDERS = (*KEY_VARIABLES, "local")
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

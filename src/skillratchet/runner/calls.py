@@ -56,7 +56,8 @@ class Calls:
             except OperationalError as fault:
                 await self._wait_to_retry(fault, attempt)
             else:
-                self._unresolved *= role == "score"  # a free score says nothing of the provider
+                if role != "score":  # a free score says nothing of the provider
+                    self._unresolved = 0
                 return outcome
         raise AssertionError
 

@@ -30,17 +30,24 @@ def score_key(key: str) -> str:
 
 class Rollouts:
     def __init__(
-        self, agent: Agent, scorer: Scorer, calls: Calls, requests: Requests, capped: bool
+        self,
+        agent: Agent,
+        scorer: Scorer,
+        calls: Calls,
+        requests: Requests,
+        capped: bool,
+        own_cap: bool,
     ) -> None:
         self._agent, self._scorer, self._calls, self._requests = agent, scorer, calls, requests
         self._unknown_cost = capped and agent.usd is None
         self._dearest = agent.usd or 0.0
         self._in_flight = self._measured = self._priced = 0
-        self.must_report_cost = self._reports_cost = False
+        self._must_report_cost, self._reports_cost = own_cap, False
         self.recent_usd = 0.0  # of a rollout with its score
 
-    async def make(self, key: str, task: Task, skill: Skill) -> Rollout:
-        admitted, earlier = False, self._calls.recorded(key)
+    async def make(self, key: str, task: Task, skill: Skill, earlier: Outcome | None) -> Rollout:
+        """`earlier` is what the journal has under this key."""
+        admitted = False
         if earlier and MASK in earlier.value["output"] and not self._calls.recorded(score_key(key)):
             self._calls.void(key)  # the journal has only a masked copy, which would score wrongly
 
@@ -96,9 +103,9 @@ class Rollouts:
             self._dearest = max(self._dearest, acted.usd)
             self._reports_cost = True
             # A free reply, such as a cache hit, says nothing of what the next one costs.
-            self._measured += bool(acted.usd) or not self.must_report_cost
+            self._measured += bool(acted.usd) or not self._must_report_cost
         elif self._unknown_cost and not self._reports_cost and not acted.value["failure"]:
-            if self.must_report_cost:
+            if self._must_report_cost:
                 raise no_cost_error(self._agent)
             self._unknown_cost = False
 

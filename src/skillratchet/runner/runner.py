@@ -51,8 +51,9 @@ class Runner:
         self.alarm = Alarm(rig.scorer.name in ("exact", "default"), self.calls.void)
         self._requests = Requests(self.calls)
         capped = rig.budget.usd is not None
-        self._rollouts = Rollouts(rig.agent, rig.scorer, self.calls, self._requests, capped)
-        self._rollouts.must_report_cost = rig.own_cap
+        self._rollouts = Rollouts(
+            rig.agent, rig.scorer, self.calls, self._requests, capped, rig.own_cap
+        )
         self._turns: Counter[str] = Counter()
         self._spent: BudgetSpent | None = None
 
@@ -108,12 +109,13 @@ class Runner:
         return f"{content}:{self._turns[content]}"
 
     async def _rollout(self, key: str, task: Task, skill: Skill) -> Rollout:
-        new = self.calls.recorded(key) is None
+        earlier = self.calls.recorded(key)
+        new = earlier is None
         if new and (stop := self.calls.halted or self._spent):
             raise stop.with_traceback(None)
         window = self.alarm.enter(task) if new and not self.rig.keep_going else None
         try:
-            rollout = await self._rollouts.make(key, task, skill)
+            rollout = await self._rollouts.make(key, task, skill, earlier)
         except BudgetSpent as spent:
             self._spent = spent
             raise

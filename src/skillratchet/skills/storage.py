@@ -15,17 +15,17 @@ def read_skill(path: Path) -> Skill:
     """A folder's main file comes first. Hidden files and `node_modules` are left out."""
     if not path.is_dir():
         return Skill.of({path.name: _read(path)})
-    names = [
-        file.relative_to(path).as_posix()
-        for file in folder_files(path)
-        if file.suffix.lower() in (".md", ".markdown")
-    ]
+    names = [file.relative_to(path).as_posix() for file in folder_files(path) if is_markdown(file)]
     if not names:
         raise UserError(f"{path}: the skill's folder has no Markdown file.")
     if len(names) > MAX_FILES:
         raise UserError(f"{path}: {len(names)} Markdown files, and the limit is {MAX_FILES}.")
     names.sort(key=lambda name: (name != "SKILL.md", name not in _MAIN_FILES, "/" in name, name))
     return Skill.of({name: _read(path / name) for name in names})
+
+
+def is_markdown(file: Path) -> bool:
+    return file.suffix.lower() in (".md", ".markdown")
 
 
 def folder_files(folder: Path) -> list[Path]:
