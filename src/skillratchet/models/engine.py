@@ -15,12 +15,17 @@ import torch
 import transformers
 from jinja2 import TemplateError
 
+from skillratchet.models.cpu import has_x86_bf16, pack_weights
+
 Tokens = tuple[int, ...]
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 _PACK_PROMPTS, _PACK_TOKENS = 16, 1024
+_PACK_TOKENS_TO_WRITE = 4096  # a long reply costs the same for one prompt as for several
+_GUESSES, _ECHO = 7, 3
+_PLAIN_DECODERS = ("llama", "granite", "mistral", "qwen2", "qwen3")  # they only call their layers
 _KEPT_BYTES = 1 << 30
-_SHARED = -1
+_SHARED, _DISCARDED = -1, -2
 # A chat model wants to open with a sentence, so its first token says little about its choice.
 _CHOICE_OPENING = "Answer:"
 
@@ -49,7 +54,10 @@ def load_engine(name: str, device: str | None) -> "Engine":
     model = transformers.AutoModelForCausalLM.from_pretrained(
         name, dtype=_fastest_type(where), trust_remote_code=False
     )
-    return Engine(model.to(where).eval(), tokenizer)
+    engine = Engine(model.to(where).eval(), tokenizer)
+    if where.type == "cpu" and has_x86_bf16() and model.config.model_type in _PLAIN_DECODERS:
+        pack_weights(model)
+    return engine
 
 
 def _fastest_type(device: torch.device) -> torch.dtype:
@@ -122,7 +130,8 @@ class Engine:
         for index in sorted(range(len(prompts)), key=lambda index: prompts[index].tokens):
             members = [prompts[each] for each in (*pack, index)]
             shared = _shared_length(members[0].tokens, members[-1].tokens)
-            fits = sum(len(each.tokens) - shared for each in members) <= _PACK_TOKENS
+            room = _PACK_TOKENS if members[0].choices else _PACK_TOKENS_TO_WRITE
+            fits = sum(len(each.tokens) - shared for each in members) <= room
             alike = members[0].family == members[-1].family
             if pack and not (self._packs and alike and fits and len(members) <= _PACK_PROMPTS):
                 yield pack
@@ -141,32 +150,49 @@ class Engine:
         unread = {_SHARED: prefix[cached:]}
         unread |= {index: prompt.tokens[len(prefix) :] for index, prompt in enumerate(pack)}
         while unread:
-            logits = self._forward(cache, unread, owners, lengths)
+            most = _GUESSES // len(unread) * self._packs
+            guesses = {i: _guess(pack[i], replies[i], most) for i in unread if i != _SHARED}
+            logits = iter(self._forward(cache, unread, guesses, owners, lengths))
             if unread.pop(_SHARED, None):
                 self._keep(prefix, cache)
-            for index, scores in zip(list(unread), logits, strict=True):
-                new, done = self._next_tokens(pack[index], tuple(replies[index]), scores)
-                replies[index] += new
+            for index, guess in guesses.items():
+                rows = [next(logits) for _ in range(len(guess) + 1)]
+                for right, scores in enumerate(rows):
+                    new, done = self._next_tokens(pack[index], tuple(replies[index]), scores)
+                    replies[index] += new
+                    if done or new != guess[right : right + 1]:
+                        break
+                if wrong := len(guess) - right:
+                    end = len(owners) - owners[::-1].index(index)
+                    owners[end - wrong : end] = [_DISCARDED] * wrong
+                    lengths[index] -= wrong
                 unread[index] = new
                 if done:
                     del unread[index]
         return replies
 
     def _forward(
-        self, cache: Any, unread: dict[int, Tokens], owners: list[int], lengths: dict[int, int]
+        self,
+        cache: Any,
+        unread: dict[int, Tokens],
+        guesses: dict[int, Tokens],
+        owners: list[int],
+        lengths: dict[int, int],
     ) -> torch.Tensor:
-        """Read each prompt's new tokens, and return the scores of the token after them."""
+        """Read each prompt's new tokens, and score what follows them and each guessed token."""
         tokens: list[int] = []
         positions: list[int] = []
-        lasts = []
-        for owner, new in unread.items():
+        lasts: list[int] = []
+        for owner, known in unread.items():
+            new = known + guesses.get(owner, ())
+            if owner != _SHARED:
+                lasts += range(len(tokens) + len(known) - 1, len(tokens) + len(new))
             tokens += new
             positions += range(lengths[owner], lengths[owner] + len(new))
             owners += [owner] * len(new)
             lengths[owner] += len(new)
-            lasts += [len(tokens) - 1] * (owner != _SHARED)
         device, mask = self._model.device, None
-        if len(lengths) > 2:
+        if len(lengths) > 2 or _DISCARDED in owners:
             keys = torch.tensor(owners, device=device)
             seen = (keys == _SHARED) | (keys == keys[-len(tokens) :, None])
             hidden = ~seen.tril(len(owners) - len(tokens))[None, None]
@@ -222,6 +248,16 @@ class Engine:
         token_bytes = sum(k.nbytes + v.nbytes for k, v in self._prefixes[prefix]) / size
         while len(self._prefixes) > 1 and sum(map(len, self._prefixes)) * token_bytes > _KEPT_BYTES:
             del self._prefixes[next(iter(self._prefixes))]
+
+
+def _guess(prompt: Prompt, said: list[int], most: int) -> Tokens:
+    """What followed the last tokens when they came before. Checking it costs next to nothing."""
+    text = (*prompt.tokens, *said)
+    if said and most and not prompt.choices:
+        for end in range(len(text) - 1, _ECHO - 1, -1):
+            if text[end - _ECHO : end] == text[-_ECHO:]:
+                return text[end : end + min(most, prompt.limit - len(said) - 1)]
+    return ()
 
 
 def _shared_length(one: Tokens, other: Tokens) -> int:
