@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 from skillratchet.evidence.signflip import Estimate
@@ -24,18 +25,61 @@ def fewest_groups(alpha: float) -> int:
 
 def detectable_gain(sizes: Sequence[int], passes: int, alpha: float) -> float:
     """The true gain that groups of these sizes prove four times in five, for a typical agent."""
-    typical_size = sum(size * size for size in sizes) / sum(sizes)
-    tasks = sum(sizes) / (1 + _GROUP_CORRELATION * (typical_size - 1))
     # Solves gain = z * sqrt((noise + gain) / tasks): mended tasks add variance of their own.
-    scale = (_z(1 - alpha) + _z(POWER)) ** 2 / tasks
+    scale = (_z(1 - alpha) + _z(POWER)) ** 2 / _worth_in_tasks(sizes)
     noise = RERUN_DISAGREEMENT / passes
     return min(1.0, scale / 2 + math.sqrt(scale**2 / 4 + scale * noise))
 
 
-def tasks_to_settle(estimate: Estimate, alpha: float) -> int | None:
+def tasks_to_settle(estimate: Estimate, alpha: float, margin: float = 0.0) -> int | None:
     """More tasks needed to prove the estimated gain, if it is real. None if there is no gain."""
-    if estimate.mean <= 0:
+    if estimate.mean + margin <= 0:
         return None
     error = (estimate.high - estimate.low) / (2 * _z(1 - estimate.alpha))
-    growth = ((_z(1 - alpha) + _z(POWER)) * error / estimate.mean) ** 2
+    growth = ((_z(1 - alpha) + _z(POWER)) * error / (estimate.mean + margin)) ** 2
     return max(10, math.ceil(estimate.tasks * (growth - 1) / 10) * 10)
+
+
+def power_left(look: int) -> float:
+    """The chance that this look proves a gain which the first would prove four times in five."""
+    return NormalDist().cdf(_z(1 - look_alpha(1)) + _z(POWER) - _z(1 - look_alpha(look)))
+
+
+def growth_to_restore(look: int) -> float:
+    """By what factor a pool must grow for this look to have the power of the first."""
+    first, this = (_z(1 - look_alpha(each)) + _z(POWER) for each in (1, look))
+    return (this / first) ** 2
+
+
+def least_margin(sizes: Sequence[int], alpha: float) -> float:
+    """The loss that these groups rule out when no task differs at all."""
+    return _score_bound(0.0, sizes, alpha)
+
+
+def for_margins(estimate: Estimate, sizes: Sequence[int]) -> Estimate:
+    """The interval, made safe for saying that a difference is small.
+
+    A loss of d needs a share d of the tasks to differ. A sample with fewer of them shows too little
+    spread, so an end that lies across zero is at least as far out as that share's spread puts it.
+    """
+    low, high = (
+        sign * _score_bound(sign * estimate.mean, sizes, estimate.alpha) for sign in (-1, 1)
+    )
+    return replace(
+        estimate,
+        low=estimate.low if estimate.low > 0 else min(estimate.low, low),
+        high=estimate.high if estimate.high < 0 else max(estimate.high, high),
+    )
+
+
+def _score_bound(share: float, sizes: Sequence[int], alpha: float) -> float:
+    """Wilson's upper bound."""
+    scale = _z(1 - alpha) ** 2 / _worth_in_tasks(sizes)
+    square = scale * share * (1 - share) + scale**2 / 4
+    return (share + scale / 2 + math.sqrt(square)) / (1 + scale) if square >= 0 else -1.0
+
+
+def _worth_in_tasks(sizes: Sequence[int]) -> float:
+    """As many independent tasks as these groups are worth."""
+    typical_size = sum(size * size for size in sizes) / sum(sizes)
+    return sum(sizes) / (1 + _GROUP_CORRELATION * (typical_size - 1))

@@ -54,14 +54,18 @@ def paired(
     differences: Sequence[float], groups: Sequence[str], alpha: float, passes: int = 1
 ) -> Estimate:
     """Estimate a gain from one difference for each task, summed over that task's passes."""
-    sums, sizes = _by_group(differences, groups)
+    return from_sums(*_by_group(differences, groups), alpha, passes)
+
+
+def from_sums(sums: Floats, sizes: Floats, alpha: float, passes: int = 1) -> Estimate:
+    """From each group's summed difference, and the tasks that it counts for."""
     mean, low, high = _interval(sums / passes, sizes, alpha)
     p = sign_flip_p(sums)
     # The ends are sampled and widened, and the test is exact: where they differ, the test rules.
     low = max(low, min(_JUST_ABOVE_ZERO, mean)) if p <= alpha else min(low, 0.0)
     worse = sign_flip_p(-sums) <= alpha
     high = min(high, max(-_JUST_ABOVE_ZERO, mean)) if worse else max(high, 0.0)
-    return Estimate(mean, max(low, -1.0), min(high, 1.0), p, alpha, len(groups), len(sums))
+    return Estimate(mean, max(low, -1.0), min(high, 1.0), p, alpha, round(sizes.sum()), len(sums))
 
 
 def mean_score(scores: Sequence[float], groups: Sequence[str]) -> tuple[float, float, float]:
@@ -93,5 +97,10 @@ def _subset_totals(rows: Floats) -> Floats:
         return np.asarray(chosen @ rows, dtype=float)
     kinds, counts = np.unique(rows, axis=0, return_counts=True)
     rng, shape = np.random.default_rng(0), (_DRAWS_AT_ONCE, len(kinds))
-    parts = [rng.binomial(counts, 0.5, shape) @ kinds for _ in range(_DRAWS // _DRAWS_AT_ONCE)]
-    return np.concatenate(parts, dtype=float)
+
+    def taken() -> NDArray[np.integer]:
+        if len(kinds) < len(rows):
+            return rng.binomial(counts, 0.5, shape)
+        return rng.integers(2, size=shape, dtype=np.int8)  # the same, and much quicker
+
+    return np.concatenate([taken() @ kinds for _ in range(_DRAWS // _DRAWS_AT_ONCE)], dtype=float)
