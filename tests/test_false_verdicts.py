@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.false_verdicts import one_run, proven_in_many
 from benchmarks.simulated import learn, make_world
 
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.timeout(600)]
@@ -11,9 +12,13 @@ SEEDS = range(1000, 1200)
 @pytest.mark.parametrize("preset", ["null", "null-churn"])
 @pytest.mark.parametrize("forced", [False, True])
 def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
-    results = [learn(make_world(preset, seed), 600, forced) for seed in SEEDS]
+    results = [one_run(preset, 600, seed, forced) for seed in SEEDS]
     assert not forced or all(result.evidence for result in results)
     assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(SEEDS)
+
+
+def test_twenty_runs_on_one_split_seldom_say_proven():
+    assert sum(proven_in_many("null-churn", 300, seed) for seed in SEEDS[:10]) <= 2
 
 
 def test_a_true_gain_is_found_and_proven_where_there_is_one():

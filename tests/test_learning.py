@@ -178,7 +178,7 @@ def test_the_example_teacher_needs_no_model():
         return toy.topic(task.input)[::-1] if shown else "gif"
 
     result = sr.learn(tasks, agent)
-    assert (result.verdict, list(result.causes)) == ("proven", ["iwik taken for gif"])
+    assert (result.verdict, list(result.causes)) == ("proven", ["misses iwik"])
     assert result.candidate.text.count("Answer: iwik") == 1
 
 

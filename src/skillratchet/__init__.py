@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skillratchet.api.applying import apply as apply
+    from skillratchet.api.auditing import audit as audit
     from skillratchet.api.history import log as log
     from skillratchet.api.learning import learn as learn
     from skillratchet.api.running import run as run
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # Names load on first use, which keeps `import skillratchet` and `--help` quick.
 _MODULES = {
     "api.applying": ["apply"],
+    "api.auditing": ["audit"],
     "api.history": ["log"],
     "api.learning": ["learn"],
     "api.running": ["run"],

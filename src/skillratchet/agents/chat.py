@@ -1,6 +1,7 @@
 """A model as the agent: one call, or a loop with tools."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from string import ascii_uppercase as LETTERS
 
 from skillratchet.agents.tools import PythonTool
@@ -10,6 +11,7 @@ from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.text import placeholders, skill_placeholders, without_thinking
 from skillratchet.core.values import Reply, Skill, Task
+from skillratchet.skills.layout import instructions_for, tool_description
 
 
 class ChatAgent:
@@ -33,7 +35,10 @@ class ChatAgent:
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
         system, question, choices = self._prompt(task, skill)
-        tools = tuple(each.tool for each in self._tools.values())
+        tools = tuple(
+            replace(each.tool, description=tool_description(skill, name) or each.tool.description)
+            for name, each in self._tools.items()
+        )
         messages, trace = [Message("user", question, task.media)], list[str]()
         for _ in range(self._max_steps):
             request = Request(system, tuple(messages), tools, () if tools else choices)
@@ -54,6 +59,7 @@ class ChatAgent:
 
     def _prompt(self, task: Task, skill: Skill) -> tuple[str, str, tuple[str, ...]]:
         """The system text, the question, and the valid replies."""
+        skill = instructions_for(skill, task, self._tools)
         system, question = skill.text.lstrip("\ufeff").strip(), task.input
         if set(skill_placeholders(system)) & {"input", *task.fields}:
             used = placeholders(system)

@@ -1,5 +1,6 @@
 """Whether these pools and this budget can prove anything, and how small a gain."""
 
+import math
 from dataclasses import replace
 
 from skillratchet.api.plan import TEACHER_SHARE, Plan, make_plan, usd_a_call
@@ -7,14 +8,22 @@ from skillratchet.api.project import Project
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget
-from skillratchet.evidence.power import detectable_gain, fewest_groups, look_alpha
+from skillratchet.evidence.power import (
+    detectable_gain,
+    fewest_groups,
+    growth_to_restore,
+    look_alpha,
+    power_left,
+)
 from skillratchet.learning.allowance import validation_calls
 from skillratchet.learning.look import affordable
+from skillratchet.learning.pins import MOST_CALLS_A_PIN, pinned_tasks
 from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.split import POOLS
 
 CALLS_A_TASK, FEWEST_CALLS, MOST_CALLS = 10, 600, 6000
 _CEILING_A_TASK = 50  # under a cap on dollars or minutes alone
+_LITTLE_POWER = 2 / 3
 
 
 def learning_budget(project: Project) -> Budget:
@@ -44,6 +53,11 @@ def check_groups(pools: Pools, pool: str, look: int) -> None:
     )
 
 
+def pools_note(pools: Pools) -> str:
+    counts = ", ".join(f"{len(pools.tasks(name)):,} {name}" for name in POOLS)
+    return f"Pools: {counts} (SHA-256 {pools.sha256[:12]})."
+
+
 def forecast(
     project: Project, pools: Pools, pool: str, look: int, searching: bool, passes: int
 ) -> Plan:
@@ -57,6 +71,7 @@ def forecast(
     by_dollars, calls = paid_for < calls, int(min(paid_for, calls))
     groups, alpha = pools.groups[pool], look_alpha(look)
     share = validation_calls(calls, len(pools.tasks(pool)), steady=False) if searching else calls
+    pins = MOST_CALLS_A_PIN * len(pinned_tasks(pools)) * (pool == "validation")
     names, passes = affordable(groups, share, passes)
     if len(names) < fewest_groups(alpha):
         cap = dollars(project.usd or 0) if by_dollars else count(calls, "call")
@@ -65,17 +80,24 @@ def forecast(
             f"of the {pool} pool, and a proof needs {fewest_groups(alpha)}. Raise the budget."
         )
     sizes = [len(groups[name]) for name in names]
-    calls = calls if searching else 2 * passes * sum(sizes)
+    look_calls = None if searching else 2 * passes * sum(sizes)
+    calls = min(calls, look_calls + pins) if look_calls else calls
     gain = detectable_gain(sizes, passes, alpha)
     counts = {name: len(pools.tasks(name)) for name in POOLS}
     notes = [
-        f"Pools: {', '.join(f'{n:,} {name}' for name, n in counts.items())} "
-        f"(SHA-256 {pools.sha256[:12]}).",
+        pools_note(pools),
         f"With {'about' if by_dollars else 'up to'} {count(calls, 'call')}, look {look} at "
         f"{count(sum(sizes), pool + ' task')} can detect a gain of about {100 * gain:.0f} points "
         f"(80% power, one-sided at {100 * alpha:.2g}%).",
     ]
+    if power_left(look) < _LITTLE_POWER and pool == "validation":
+        more = math.ceil(sum(sizes) * (growth_to_restore(look) - 1) / 10) * 10
+        notes.append(
+            f"This split has little power left. Look {look} proves only {power_left(look):.0%} of "
+            f"the gains that look 1 proved 80% of. Please add new tasks: about {more:,} more in "
+            "validation would make up for it."
+        )
     if (each is None and project.settings.budget.usd) or project.settings.budget.minutes:
         notes.append("The cap on dollars or minutes may allow fewer calls, and so detect less.")
     plan = make_plan(project, "learn" if pool == "validation" else "test", calls, each, notes)
-    return replace(plan, pools=counts, detectable_gain=gain)
+    return replace(plan, pools=counts, look_calls=look_calls, detectable_gain=gain)

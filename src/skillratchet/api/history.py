@@ -12,6 +12,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count_tokens
 from skillratchet.learning.history import Log, LoggedApply, LoggedRun, LoggedVersion
 from skillratchet.workspace.journal import FILE, Journal, reading
+from skillratchet.workspace.lessons import all_lessons
 from skillratchet.workspace.runs import RunRecord, all_runs
 from skillratchet.workspace.versions import Versions
 
@@ -38,11 +39,13 @@ def log(workspace: str | os.PathLike[str] = DEFAULT_WORKSPACE) -> Log:
             LoggedApply(record.body["version"], record.run, record.body["file"], record.at)
             for record in journal.records("apply")
         ]
-    return Log(current.name if current else None, logged, runs, applies)
+        lessons = all_lessons(journal)
+    return Log(current.name if current else None, logged, runs, applies, lessons)
 
 
 def _run(journal: Journal, run: RunRecord) -> LoggedRun:
     known = {"status": "unfinished", "spend": {}, **run.about, **(run.result or {})}
+    known |= known.get("pruned") or {}
     known |= {"id": run.number, "command": run.command, "at": run.at}
     known["status"] = known.get("verdict", known["status"])
     known["look"] = next((r.body["look"] for r in journal.records("look", run=run.number)), None)

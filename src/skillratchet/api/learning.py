@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 from skillratchet.api.forecast import forecast, learning_budget
 from skillratchet.api.plan import Plan, make_plan
 from skillratchet.api.project import Project, load_skill
-from skillratchet.api.resume import resume_notes
+from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.core.text import count_tokens
 from skillratchet.core.values import Skill
 from skillratchet.learning import jobs
@@ -17,6 +18,7 @@ from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.learning.results import LearnResult
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.journal import Journal, reading, writing
+from skillratchet.workspace.lessons import write_lesson_files
 from skillratchet.workspace.pools import Pools, freeze, frozen_split, has_grown, make_pools
 from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of, passes_of
 from skillratchet.workspace.split import default_ratios
@@ -43,6 +45,7 @@ class _Start:
     pools: Pools
     max_tokens: int
     plan: Plan
+    follows: int | None = None
 
 
 @overload
@@ -75,20 +78,22 @@ def learn(
     with writing(project.settings.workspace, "learn") as journal:
         start = _start(project, journal, request)  # again, now that nobody else can write
         project.announce(start.plan.notes)
-        versions = Versions(journal)
-        base = start.base or versions.add(project.skill)
-        versions.make_current(base)
-        if project.skill_path is not None:
-            versions.set_path(base.line, project.skill_path)
+        base = project.adopt(journal, start.base)
         if start.run and start.run.result is not None:
-            return replace(TypeAdapter(LearnResult).validate_python(start.run.result), reused=True)
-        return _go(project, journal, start, base, request.candidate)
+            result = replace(
+                TypeAdapter(LearnResult).validate_python(start.run.result), reused=True
+            )
+        else:
+            result = _go(project, journal, start, base, request.candidate)
+        write_lesson_files(journal)
+    return result
 
 
 def _go(
     project: Project, journal: Journal, start: _Start, base: Version, candidate: Skill | None
 ) -> LearnResult:
     about = project.about(base=base.name, settles=start.settles, scope=_scope(project, journal))
+    about |= {"teaching": _teaching(project), "follows": start.follows}
     run = start.run or begin_run(journal, "learn", start.identity, about)
     freeze(journal, start.pools)
     assert project.teacher is not None
@@ -98,9 +103,10 @@ def _go(
         project.teacher,
         start.max_tokens,
         project.settings.seed,
-        start.plan.calls,
+        start.plan.look_calls,
         candidate,
         start.settles,
+        start.follows,
     )
     budget = learning_budget(project)
     return project.execute(journal, run, budget, lambda runner: jobs.learn(runner, job))
@@ -111,7 +117,8 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     base = versions.start_for(project.skill)
     base_skill = versions.skill(base.skill) if base else project.skill
     line = versions.named(base.line).skill if base else project.skill.fingerprint
-    identity = project.identity("learn", project.tasks, line, _method(project, request, versions))
+    method = _method(project, request, versions)
+    identity = project.identity("learn", project.tasks, line, method, *project.pins)
     run = find_run(journal, identity, project.values, request.again)
     if run and run.result is None and base and run.about["base"] != base.name:
         run = None  # a candidate must beat the current version, and that has changed
@@ -131,15 +138,30 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     passes = MOST_PASSES if searching else passes_of(journal, settles)
     look = look_of(journal, "validation", run)
     plan = forecast(project, pools, "validation", look, searching, passes)
-    if base and base_skill != project.skill:
-        notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
+    notes += starting_notes(project, journal, base)
     if settles:
         notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
-    asked = {"test": settings.test_ratio, "validation": settings.val_ratio}
-    if split and any(ratio not in (None, split["ratios"][name]) for name, ratio in asked.items()):
-        notes.append("The pools are frozen, so the new ratios are not used.")
+    follows = run.about.get("follows") if run else _last_search(project, journal, base)
+    if follows and searching:
+        notes.append(f"The search goes on from what run {follows} found on the diagnosis pool.")
     plan = replace(plan, notes=[*plan.notes, *notes])
-    return _Start(identity, run, base, settles, pools, max_tokens, plan)
+    return _Start(identity, run, base, settles, pools, max_tokens, plan, follows)
+
+
+def _teaching(project: Project) -> str:
+    return digest(project.setup, project.values, project.teacher and project.teacher.identity)
+
+
+def _last_search(project: Project, journal: Journal, base: Version | None) -> int | None:
+    """The last one by this agent and teacher that began from this skill, or ended with it."""
+    runs, versions = all_runs(journal), Versions(journal)
+    ended_with = {each.run for each in versions.candidates() if base and each.skill == base.skill}
+    for number in reversed(journal.runs_with("knowledge")):
+        about = runs[number - 1].about
+        fits = number in ended_with or (base and about["base"] == base.name)
+        if fits and about["teaching"] == _teaching(project):
+            return number
+    return None
 
 
 def _scope(project: Project, journal: Journal) -> int:

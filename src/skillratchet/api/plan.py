@@ -22,6 +22,7 @@ class Plan:
     usd: float | None
     usd_cap: float | None
     pools: dict[str, int] = field(default_factory=dict)
+    look_calls: int | None = None  # the most for a look, if no search comes before it
     detectable_gain: float | None = None
     notes: list[str] = field(default_factory=list)
 

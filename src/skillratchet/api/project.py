@@ -27,6 +27,7 @@ from skillratchet.tasks.load import load_tasks
 from skillratchet.tasks.options import label_set, with_options
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
+from skillratchet.workspace.versions import Version, Versions
 
 T = TypeVar("T")
 DEFAULT_USD = 2.0
@@ -80,6 +81,11 @@ class Project:
     def identity(self, command: str, tasks: Sequence[Task], *rest: Any) -> str:
         return digest(command, self.setup, sorted(task.fingerprint for task in tasks), rest)
 
+    @property
+    def pins(self) -> list[str]:
+        """Part of the identity of a run that can promote a candidate."""
+        return sorted(task.id for task in self.tasks if task.pinned)
+
     def about(self, **more: Any) -> dict[str, Any]:
         names = Redactor()({"agent": self.agent.name, "scorer": self.scorer.name})
         return {**names, "setup": self.setup, "constants": self.constants, **more}
@@ -92,6 +98,15 @@ class Project:
     def announce(self, notes: Sequence[str]) -> None:
         for note in notes:
             self.progress.note(note)
+
+    def adopt(self, journal: Journal, known: Version | None) -> Version:
+        """The version to work from: the known one, or else the given skill as a new one."""
+        versions = Versions(journal)
+        base = known or versions.add(self.skill)
+        versions.make_current(base)
+        if self.skill_path is not None:
+            versions.set_path(base.line, self.skill_path)
+        return base
 
     def execute(
         self,

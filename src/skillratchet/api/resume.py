@@ -1,10 +1,13 @@
-"""What is said about a run that the workspace already has."""
+"""What is said when the workspace already has a run, a version or pools."""
 
+from skillratchet.api.project import Project
 from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget, Spend
 from skillratchet.runner.account import Account
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.pools import frozen_split
 from skillratchet.workspace.runs import RunRecord
+from skillratchet.workspace.versions import Version
 
 
 def spent_on(journal: Journal, run: RunRecord | None) -> Spend:
@@ -19,3 +22,13 @@ def resume_notes(journal: Journal, run: RunRecord | None) -> list[str]:
     spend = spent_on(journal, run)
     usd = f" and {dollars(spend.usd)}" if spend.usd else ""
     return [f"Resuming run {run.number}, after {count(spend.calls, 'call')}{usd}."]
+
+
+def starting_notes(project: Project, journal: Journal, base: Version | None) -> list[str]:
+    notes, settings, split = [], project.settings, frozen_split(journal)
+    if base and base.skill != project.skill.fingerprint:
+        notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
+    asked = {"test": settings.test_ratio, "validation": settings.val_ratio}
+    if split and any(ratio not in (None, split["ratios"][name]) for name, ratio in asked.items()):
+        notes.append("The pools are frozen, so the new ratios are not used.")
+    return notes

@@ -46,6 +46,7 @@ class Settings(BaseModel):
     test_ratio: float | None = Field(None, ge=0, lt=1)
     val_ratio: float | None = Field(None, gt=0, lt=1)
     max_skill_tokens: Positive | None = None
+    margin: float = Field(0.05, gt=0, le=0.5)
     keep_going: bool = False
     quiet: bool = False
     folder: Path = Path()  # where commands run, and python: names are looked up

@@ -118,6 +118,32 @@ def learn(
 
 
 @app.command(sort_key=4)
+def audit(
+    *,
+    prune: Switch = False,
+    again: Switch = False,
+    dry_run: Switch = False,
+    json: Json = False,
+    flags: Flags = NO_FLAGS,
+) -> Outcome:
+    """Measure each block of the skill: helpful, harmful, idle or unknown.
+
+    Args:
+        prune: Also propose a shorter skill, and validate that it is no worse than --margin.
+        again: Start a new run though the same one has finished.
+        dry_run: Show pools, calls and cost, and spend nothing.
+    """
+    from skillratchet.report.audit import audit_lines
+
+    settings = flags.settings()
+    settings.update(again=again, prune=prune)
+    if dry_run:
+        return _planned(sr.audit(dry_run=True, **settings))
+    result = sr.audit(**settings)
+    return Outcome(result, lambda: audit_lines(result), _code(result.status))
+
+
+@app.command(sort_key=5)
 def test(
     version: str | None = None,
     /,
@@ -146,7 +172,7 @@ def test(
     return Outcome(result, lambda: test_lines(result), _code(result.verdict))
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def apply(
     version: str | None = None,
     /,
@@ -172,7 +198,7 @@ def apply(
     return Outcome(done, lambda: [line])
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def log(
     *, workspace: Path | None = None, config: Path | None = None, json: Json = False
 ) -> Outcome:
@@ -188,7 +214,7 @@ def log(
     return Outcome(result, lambda: log_lines(result))
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=8)
 def doctor(*, flags: Flags = NO_FLAGS, json: Json = False) -> Outcome:
     """Check the install, settings, tasks, keys and workspace, without making a call."""
     from skillratchet.api.doctor import doctor as examine

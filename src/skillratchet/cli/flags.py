@@ -66,6 +66,8 @@ class Flags:
     """Validation's share of the rest (0.4)."""
     max_skill_tokens: int | None = None
     """The skill's size limit (its size now, plus 2000)."""
+    margin: float | None = None
+    """For audit, the difference in score that counts as none, as a fraction (0.05)."""
     keep_going: Switch = False
     """Go on when nearly every rollout crashes or fails exact match."""
     quiet: Switch = False

@@ -148,22 +148,32 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Why a task failed. Like failures must share one `cause`."""
+    """Why a task failed. Like failures must share one `cause`. Edits for it go to `file`."""
 
     cause: str
     tier: Tier = "defect"
     note: str = ""
     bad_label: bool = False
+    file: str | None = None
 
     def __post_init__(self) -> None:
-        _check_texts(self, "cause", "note")
+        _check_texts(self, "cause", "note", "file")
         if self.tier not in get_args(Tier):
             raise UserError(f"A tier is defect, lapse or unfixable, not {self.tier!r}.")
 
 
 @dataclass(frozen=True)
+class Rejected:
+    edit: Edit
+    reason: str
+
+
+@dataclass(frozen=True)
 class Case:
-    """A rollout as a teacher sees it. `nearby` holds successes on similar tasks."""
+    """A rollout as a teacher sees it.
+
+    `nearby` holds successes on similar tasks, and `rejected` the edits not to write again.
+    """
 
     task: Task
     output: str
@@ -172,6 +182,7 @@ class Case:
     trace: str = ""
     diagnosis: Diagnosis | None = None
     nearby: tuple["Case", ...] = ()
+    rejected: tuple[Rejected, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,21 @@ from skillratchet.core.text import dollars
 from skillratchet.runner.runner import Runner
 
 MOST_PASSES = 3
-_SHARE_FOR_ONE_PASS, _SHARE_FOR_MORE = 0.4, 0.2
+_USUAL_SHARE, _SHARE_FOR_PASSES, _SHARE_FOR_ONE_PASS, _LARGEST_SHARE = 0.2, 0.25, 1 / 3, 0.4
+_FEWEST_CALLS, _DEAREST = 60, 200
 _NOTABLE = 0.1  # of the cap; a search that lost more to a crash has not had its budget
 _MARGIN = 1.2  # skills grow, so later rollouts cost more than those measured
 
 
 def validation_calls(total: int, tasks: int, steady: bool) -> int:
-    """One pass if at all possible; more only for an agent whose reruns differ."""
-    one_pass = 2 * tasks
-    passes = min(1 if steady else MOST_PASSES, int(_SHARE_FOR_MORE * total / one_pass))
-    return passes * one_pass or min(one_pass, int(_SHARE_FOR_ONE_PASS * total))
+    """Whole passes where the budget allows; more than one only for an agent whose reruns differ."""
+    if not (one_pass := 2 * tasks):
+        return 0
+    if one_pass <= _SHARE_FOR_ONE_PASS * total:
+        passes = min(1 if steady else MOST_PASSES, int(_SHARE_FOR_PASSES * total / one_pass))
+        return max(passes, 1) * one_pass
+    least = min(_FEWEST_CALLS, _LARGEST_SHARE * total)
+    return min(one_pass, int(max(_USUAL_SHARE * total, least)))
 
 
 def calls_left(runner: Runner) -> int:
@@ -35,33 +40,43 @@ def calls_left(runner: Runner) -> int:
     return int(max(min(left), 0))
 
 
-class Allowance:
-    def __init__(self, runner: Runner, validation_tasks: int) -> None:
-        self._runner, self._validation_tasks = runner, validation_tasks
-        self.used = 0.0  # the share of the search's calls that is gone
+def _teacher_price(runner: Runner) -> int:
+    """How many rollouts a call to the teacher costs: in dollars where both have a price."""
+    spend, each = runner.account.spend, runner.rollout_usd
+    if not (each and spend.teacher_calls):
+        return 1
+    return min(max(round((spend.usd / each - spend.rollouts) / spend.teacher_calls), 1), _DEAREST)
 
-    def for_search(self, steady: bool, has_candidate: bool) -> int:
-        """Calls that the search may still make. The rest is put out of its reach."""
+
+class Allowance:
+    def __init__(self, runner: Runner, validation_tasks: int, pins: int = 0) -> None:
+        self._runner, self._validation_tasks, self._pins = runner, validation_tasks, pins
+        self.teacher_price = 1
+
+    def for_search(
+        self, steady: bool, has_candidate: bool, sparing: float = 0.0, name: str = "allowance"
+    ) -> int:
+        """Calls that may still be made, less the share that it is `sparing` for a last step.
+
+        Those of validation are put out of reach. Each stage that replays alone has its own `name`.
+        """
         runner, account = self._runner, self._runner.account
 
         def measure() -> list[int]:
             left, made = calls_left(runner), account.spend.calls - account.lost_calls
-            kept, cap = (
-                validation_calls(left + made, self._validation_tasks, steady),
-                account.budget.usd,
-            )
+            kept = validation_calls(left + made, self._validation_tasks, steady) + 2 * self._pins
+            cap = account.budget.usd
             if left - kept <= 1 and not has_candidate and cap and account.lost_usd > _NOTABLE * cap:
                 raise Stopped(
                     f"Calls that were cut off keep their reserve, {dollars(account.lost_usd)} of "
                     f"the cap of {dollars(cap)}. Raise the cap to go on."
                 )
-            return [left, made, kept]
+            return [left, made, kept, _teacher_price(runner)]
 
-        left, made, kept = runner.decide("allowance", measure)
+        left, made, kept, self.teacher_price = runner.decide(name, measure)
         account.kept_calls = kept
         account.kept_usd = kept * _MARGIN * runner.rollout_usd
-        self.used = made / max(made + left - kept, 1)
-        return left - kept
+        return max(left - kept - int(sparing * (left + made - kept)), 0)
 
     def release(self) -> None:
         self._runner.account.kept_calls, self._runner.account.kept_usd = 0, 0.0

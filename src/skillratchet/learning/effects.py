@@ -1,26 +1,25 @@
-"""One logistic model of all the evidence on the edits.
+"""One model of all the evidence on the edits, and the gains that it expects of them.
 
-The log-odds of a score are the task's ease plus, for each edit that was on, three effects: one on
-every task, one on tasks of its cause, and one on the tasks that it was written from. The last soaks
-up memorising, and counts for nothing in the edit's gain.
+The log-odds of a score are the task's ease, plus the lift of the edit for its cause, plus the side
+effects of all edits that were on.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
+from skillratchet.evidence.factorial import Indexes
+from skillratchet.evidence.signflip import Floats
 from skillratchet.learning.casebook import Casebook
 from skillratchet.learning.lab import Lab
+from skillratchet.learning.mending import EASES, LEVELS, LIFTS, REACH, Mending, lifted
+from skillratchet.learning.observations import NONE, Observer, sum_by
+from skillratchet.learning.side_effects import SideEffects
 
-Floats = NDArray[np.float64]
-
-EASE_SD = 3.0
-PRIOR_MEAN = np.array([[-0.15], [1.0], [1.0]])
-PRIOR_SD = np.array([[0.2], [1.5], [3.0]])
-# A few edits help or harm everywhere, and by far more than the usual prior allows.
-SWEEPING_SHARE, SWEEPING_SD = 0.05, 2.0
-_LEAST_WEIGHT, _LONGEST_STEP = 0.02, 2.0
+STEP = 1.4  # of the lattice, in log-odds, for scores that are pass or fail
+_FILED_ELSEWHERE = 0.8  # tasks of a cause, for each stranger that is filed under it
+_SHIFTS = np.linspace(-12, 12, 97)
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -28,102 +27,67 @@ def logistic(log_odds: Floats) -> Floats:
 
 
 class Effects:
-    """Columns follow `edits`, the proposals that have reached the trial."""
-
     def __init__(self, lab: Lab, casebook: Casebook) -> None:
-        self._lab, self._casebook = lab, casebook
-        self.edits: list[int] = []
-        self.ease = np.zeros(len(lab.tasks))
-        self.noise = 1.0  # variance of the scores, as a share of that of a pass or fail
-        self._effects, self._sd = np.zeros((2, 3, 0))
+        self._lab, self._observer = lab, Observer(lab, casebook)
+        self.mending, self.side = Mending(), SideEffects()
 
-    def fit(self, steps: int = 2) -> None:
-        """Newton steps towards the posterior's mode, from where the last fit ended."""
+    def fit(self, leaders: Sequence[int]) -> None:
+        """One step on from the last fit. Gains are for a skill that has the leaders."""
         lab = self._lab
-        self.edits += [
-            i for i, p in enumerate(lab.proposals) if p.rung >= 3 and i not in self.edits
-        ]
-        self.column = {edit: column for column, edit in enumerate(self.edits)}
-        new = len(self.edits) - self._effects.shape[1]
-        self._effects = np.hstack([self._effects, np.repeat(PRIOR_MEAN, new, axis=1)])
-        self._sd = np.hstack([self._sd, np.repeat(PRIOR_SD, new, axis=1)])
-        tasks, features, scores = self._design()
-        chance = scores.mean() * (1 - scores.mean())
-        self.noise = float(np.clip(scores.var() / chance, 0.1, 1.0)) if chance else 1.0
-        for _ in range(steps):
-            self._step(tasks, features, scores)
-            self._weigh_sweeping()
-        self.shift: Floats = self._effects[0] + self._scope * self._effects[1]
+        self.seen = seen = self._observer.observe()
+        most = seen.score.mean() * (1 - seen.score.mean())
+        # The scores' variance, as a share of that of a pass or fail.
+        self.noise = float(np.clip(seen.score.var() / most, 0.05, 1.0)) if most else 1.0
+        self._levels = LEVELS * STEP * self.noise**0.5
+        on_trial = np.flatnonzero([each.rung >= 3 for each in lab.proposals])
+        self.side.grow(np.array([float(len(each.edits)) for each in lab.proposals]), on_trial)
+        odds = np.append(self.side.mean, 0)[seen.on].sum(axis=1)[:, None] + self._levels
+        chance = logistic(odds)
+        log_likelihood = seen.score[:, None] * odds + np.log(1 - chance + 1e-15)
+        self.beliefs = self.mending.fit(seen, log_likelihood / self.noise)
+        if len(on_trial):
+            self._fit_side_effects(on_trial, chance)
+        self._predict(list(leaders))
 
-    def log_odds(self, on: Sequence[int]) -> Floats:
-        """For each task, with these edits on."""
-        columns = [self.column[edit] for edit in on]
-        return np.asarray(self.ease + self.shift[:, columns].sum(axis=1))
+    def side_gain(self, shifts: Floats, included: Floats) -> Floats:
+        """What these side effects add to the mean score. The leaders' are `included` already."""
+        without = np.interp(-included, _SHIFTS, self._mean_score)
+        return np.asarray(np.interp(shifts - included, _SHIFTS, self._mean_score) - without)
 
-    def gains(self, context: Sequence[int]) -> tuple[Floats, Floats]:
-        """What each edit adds to the pool's mean score on top of `context`, and its error."""
-        start, count = self.log_odds(context)[:, None], len(self.edits)
-        blur = (1 + 0.2 * self._ease_variance[:, None]) ** -0.5  # an ease is itself uncertain
-        after = logistic((start + self.shift) * blur)
-        slope = after * (1 - after) * blur
-        wide, own = slope.mean(axis=0), (slope * self._scope).mean(axis=0)
-        spread, between = np.diag(self._covariance), np.diag(self._covariance, count)[:count]
-        variance = wide**2 * spread[:count] + own**2 * spread[count : 2 * count]
-        error = np.sqrt(np.maximum(variance + 2 * wide * own * between, 1e-12))
-        return (after - logistic(start * blur)).mean(axis=0), error
-
-    def own_variance(self) -> Floats:
-        return np.diag(self._covariance)[len(self.edits) : 2 * len(self.edits)].astype(float)
-
-    def _design(self) -> tuple[NDArray[np.intp], Floats, Floats]:
-        lab = self._lab
-        self.own, taught = np.zeros((2, len(lab.tasks), len(self.edits)))
-        for column, edit in enumerate(self.edits):
-            self.own[self._casebook.members[lab.proposals[edit].cause], column] = 1
-            taught[list(lab.proposals[edit].taught), column] = 1
-        # Diagnoses miss some of a cause's tasks, so every other task has a share in it.
-        self._scope = np.maximum(self.own, self.own.mean(axis=0))
-        known = self.column.keys()
-        results = [result for result in lab.results if known >= set(result.on)]
-        results.sort(key=lambda result: result.task)
-        tasks = np.array([result.task for result in results])
-        on = np.zeros((len(results), len(self.edits)))
-        rows = [row for row, result in enumerate(results) for _ in result.on]
-        on[rows, [self.column[edit] for result in results for edit in result.on]] = 1
-        features = np.hstack([on, on * self._scope[tasks], on * taught[tasks]])
-        return tasks, features, np.array([result.score for result in results])
-
-    def _step(self, tasks: NDArray[np.intp], features: Floats, scores: Floats) -> None:
-        """The eases are eliminated first, so only a system of the edits' size is solved."""
-        size, effects = len(self.ease), self._effects.ravel()
-        mean, sd = np.repeat(PRIOR_MEAN, len(self.edits)), self._sd.ravel()
-        chance = logistic(self.ease[tasks] + features @ effects)
-        weight = np.maximum(chance * (1 - chance), _LEAST_WEIGHT) / self.noise
-        surprise = (scores - chance) / self.noise
-        weighted = features * weight[:, None]
-        present, firsts = np.unique(tasks, return_index=True)
-        coupling = np.zeros((size, len(effects)))
-        coupling[present] = np.add.reduceat(weighted, firsts)
-        self._ease_variance = 1 / (np.bincount(tasks, weight, size) + EASE_SD**-2)
-        ease_step = (
-            np.bincount(tasks, surprise, size) - self.ease / EASE_SD**2
-        ) * self._ease_variance
-        curvature = features.T @ weighted - (coupling.T * self._ease_variance) @ coupling
-        self._covariance = np.linalg.inv(curvature + np.diag(sd**-2.0))
-        gradient = features.T @ surprise - (effects - mean) / sd**2 - coupling.T @ ease_step
-        step = np.clip(self._covariance @ gradient, -_LONGEST_STEP, _LONGEST_STEP)
-        self._effects = self._effects + step.reshape(3, -1)
-        ease_step -= (coupling @ step) * self._ease_variance
-        self.ease = self.ease + np.clip(ease_step, -_LONGEST_STEP, _LONGEST_STEP)
-
-    def _weigh_sweeping(self) -> None:
-        """Widen each edit's prior for every task by the chance that it is one of the sweeping."""
-        variance = np.diag(self._covariance)[: len(self.edits)]
-        precision = np.maximum(1 / variance - self._sd[0] ** -2.0, 0)  # of the evidence alone
-        pull = (self._effects[0] - PRIOR_MEAN[0]) / variance
-        usual, sweeping = (
-            (pull**2 / (precision + sd**-2.0) - np.log1p(precision * sd**2)) / 2
-            for sd in (PRIOR_SD[0, 0], SWEEPING_SD)
+    def _fit_side_effects(self, on_trial: Indexes, chance: Floats) -> None:
+        seen, once = self.seen, slice(self.seen.results)
+        level = np.vstack([np.pad(self.beliefs.ease, ((0, 0), (0, LIFTS - 1))), self.beliefs.level])
+        cell = np.where(seen.attempt == NONE, seen.unit, len(seen.unit_task) + seen.attempt)[once]
+        weighted = level[cell] * chance[once]
+        expected = weighted.sum(axis=1)
+        weight = np.maximum(expected - (weighted * chance[once]).sum(axis=1), 1e-3)
+        features = np.zeros((len(cell), len(seen.edit_cause) + 1), dtype=bool)
+        np.put_along_axis(features, seen.on[once], True, axis=1)
+        self.side.step(
+            on_trial,
+            features[:, on_trial].astype(float),
+            (seen.score[once] - expected) / self.noise,
+            weight / self.noise,
+            cell,
+            doubt=level @ self._levels**2 - (level @ self._levels) ** 2,
         )
-        chance = logistic(sweeping - usual + np.log(SWEEPING_SHARE / (1 - SWEEPING_SHARE)))
-        self._sd[0] = np.sqrt(PRIOR_SD[0] ** 2 + chance * SWEEPING_SD**2)
+
+    def _predict(self, leaders: list[int]) -> None:
+        seen, beliefs, causes = self.seen, self.beliefs, len(self.seen.causes)
+        levels = self._levels + self.side.mean[leaders].sum()
+        chance = logistic(levels)
+        rise = sliding_window_view(chance, LIFTS) - chance[:EASES, None]
+        self.unaided = beliefs.ease @ chance[:EASES]  # by unit, with no edit for its cause
+        self.rise = REACH * beliefs.responding @ rise * seen.unit_worth[:, None]  # by unit and lift
+        total = sum_by(seen.unit_cause + 1, self.rise, causes + 1)[1:]
+        sizes = np.bincount(seen.unit_cause + 1, minlength=causes + 1)[1:]
+        wider = 1 + _FILED_ELSEWHERE * (1 / self.mending.usual_response[0] - 1)
+        wider = np.minimum(wider, sizes.sum() / np.maximum(sizes, 1))
+        self.own_gain = total * wider[:, None] / len(seen.tasks)  # by cause and lift
+
+        lift, last = np.zeros((causes + 1, LIFTS)), seen.last_unit
+        lift[seen.edit_cause[leaders]] = beliefs.lift[leaders]
+        moved = REACH * beliefs.responding[last, :, None] * lift[seen.unit_cause[last], None, :]
+        level = lifted(beliefs.ease[last], moved)
+        self._mean_score = logistic(_SHIFTS[:, None] + levels) @ level.mean(axis=0)
+        self.sensitivity = level @ (chance * (1 - chance)) / self.noise  # by task

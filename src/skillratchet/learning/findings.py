@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
 from skillratchet.core.text import as_text, excerpt
 from skillratchet.core.values import Skill
 from skillratchet.learning.casebook import Casebook
 from skillratchet.learning.lab import Lab
-from skillratchet.learning.packs import Packs
 from skillratchet.learning.standings import Standings
 from skillratchet.learning.teaching import Teaching
 from skillratchet.tasks.answers import normalise
@@ -17,13 +17,20 @@ _RUNS_TO_DOUBT, _USUALLY_RIGHT = 5, 0.8
 
 @dataclass(frozen=True)
 class TriedEdit:
-    """`rung` is the highest that it reached; 4 means that it is in the candidate."""
+    """`rung` is the highest that it reached; 4 means that it is in the candidate.
 
-    kind: str
+    `gain` and its `error` are the search's estimate, from rung 3 on. They were selected on.
+    """
+
+    kind: Literal["add", "replace", "delete"]
     text: str
     target: str | None
     cause: str
     rung: int
+    file: str | None = None
+    sources: list[str] = field(default_factory=list)
+    gain: float = 0.0
+    error: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,32 @@ class Findings:
 
 
 def summarise(
-    lab: Lab, casebook: Casebook, table: Standings, teaching: Teaching, packs: Packs
+    lab: Lab, casebook: Casebook, table: Standings, teaching: Teaching, refused: Counter[str]
 ) -> Findings:
     kept = lab.fitting(table.leaders.values())
     edits = [
-        TriedEdit(p.edit.kind, p.edit.text, p.edit.target, p.cause[0], 4 if i in kept else p.rung)
-        for i, p in enumerate(lab.proposals)
-        if p.rung
+        TriedEdit(
+            edit.kind,
+            edit.text,
+            edit.target,
+            each.cause.name,
+            4 if index in kept else each.rung,
+            edit.file,
+            [lab.tasks[task].id for task in sorted(each.taught)],
+            *(float(figure[index]) * (each.rung >= 3) for figure in (table.gain, table.error)),
+        )
+        for index, each in enumerate(lab.proposals)
+        if index in kept or (each.rung and index >= lab.inherited)
+        for edit in each.edits
     ]
-    causes = Counter(causes[0][0] for causes in casebook.causes_of.values() if causes)
+    causes = Counter(causes[0].name for causes in casebook.causes_of.values() if causes)
     return Findings(
         candidate=lab.skill(kept),
         steady=lab.steady,
         edits=edits,
         causes=dict(causes.most_common()),
         suspect_labels=_suspect_labels(lab, casebook),
-        refused_edits=dict(packs.refused),
+        refused_edits=dict(refused),
         unusable_replies=teaching.unusable,
         teacher_error=teaching.last_error,
         failures_seen=len(lab.last_failure),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from skillratchet.core.values import Spend
 from skillratchet.learning.look import Evidence
+from skillratchet.skills.lessons import Lesson
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,4 @@ class Log:
     versions: list[LoggedVersion]
     runs: list[LoggedRun]
     applies: list[LoggedApply]
+    lessons: list[Lesson]

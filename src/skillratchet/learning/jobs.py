@@ -1,18 +1,21 @@
 """`learn` and `test`, from a begun run to its recorded result."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from pydantic import TypeAdapter
 
 from skillratchet.core.errors import Stopped
 from skillratchet.core.protocols import Teacher
 from skillratchet.core.values import Skill
+from skillratchet.learning import lessons
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.findings import Findings
+from skillratchet.learning.knowledge import Knowledge
 from skillratchet.learning.lab import Lab
-from skillratchet.learning.look import Evidence, fix_design, recorded_design, take_look
-from skillratchet.learning.results import Judged, LearnResult, what_would_settle, why_no_candidate
+from skillratchet.learning.look import fix_design, take_look
+from skillratchet.learning.pins import pinned_tasks
+from skillratchet.learning.promotion import Contest, judge, judged, no_contest, promote
+from skillratchet.learning.results import Judged, LearnResult, why_no_candidate
 from skillratchet.learning.search import Search
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.diff import skill_diff
@@ -20,7 +23,7 @@ from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.runs import end_run
 from skillratchet.workspace.versions import Version, Versions
 
-_FINDINGS = TypeAdapter(Findings)
+_FINDINGS, _KNOWLEDGE = TypeAdapter(Findings), TypeAdapter(Knowledge)
 
 
 @dataclass(frozen=True)
@@ -32,29 +35,28 @@ class Learning:
     teacher: Teacher
     max_tokens: int
     seed: int
-    most_calls: int
+    most_calls: int | None
     candidate: Skill | None = None
     settles: int | None = None
+    follows: int | None = None  # the search whose knowledge this one starts with
 
 
 async def learn(runner: Runner, job: Learning) -> LearnResult:
-    versions = Versions(runner.journal)
-    base = versions.skill(job.base.skill)
+    base = Versions(runner.journal).skill(job.base.skill)
     found = Findings(base)
     try:
         found = await _find_candidate(runner, job, base)
         if found.candidate == base:
-            judged = {"verdict": "unproven", "reason": why_no_candidate(found)}
-            outcome: dict[str, Any] = judged | dict.fromkeys(("delta", "low", "high"), 0.0)
+            outcome = no_contest(why_no_candidate(found))
         else:
-            earlier = recorded_design(runner, job.settles) if job.settles else None
-            calls = 2 * len(job.pools.tasks("validation")) if found.steady else job.most_calls
-            design = fix_design(runner, job.pools, "validation", calls, earlier)
-            outcome = _outcome(await take_look(runner, job.pools, design, base, found.candidate))
+            contest = Contest(
+                job.pools, job.base, found.candidate, found.steady, job.most_calls, job.settles
+            )
+            outcome = await judge(runner, contest)
+            outcome |= promote(runner, contest, outcome)
+            lessons.note_candidate(runner, found.edits, outcome.get("evidence"))
     except Stopped as stop:
         outcome = {"verdict": "incomplete", "reason": str(stop)}
-    if outcome["verdict"] == "proven":
-        outcome["version"] = versions.add(found.candidate, job.base, runner.run).name
     result = LearnResult(
         **outcome,
         id=runner.run,
@@ -78,7 +80,7 @@ async def test(
     control = Versions(runner.journal).skill(base.skill)
     try:
         design = fix_design(runner, pools, "test", most_calls)
-        outcome = _outcome(await take_look(runner, pools, design, control, skill))
+        outcome = judged(await take_look(runner, pools, design, control, skill))
     except Stopped as stop:
         outcome = {"verdict": "incomplete", "reason": str(stop)}
     spend = replace(runner.account.spend)
@@ -96,9 +98,7 @@ async def _find_candidate(runner: Runner, job: Learning, base: Skill) -> Finding
     if found is None and job.candidate is not None:
         found = Findings(job.candidate)
     if found is None:
-        lab = Lab(runner, job.pools.groups["diagnosis"], base, job.max_tokens, job.seed)
-        allowance = Allowance(runner, len(job.pools.tasks("validation")))
-        found = await Search(lab, job.teacher, allowance).run()
+        found = await _search(runner, job, base)
     body = runner.calls.redact(asdict(found)) | {"candidate": asdict(found.candidate)}
     journal.append("findings", body, run=runner.run)
     if found.candidate != base:
@@ -106,15 +106,21 @@ async def _find_candidate(runner: Runner, job: Learning, base: Skill) -> Finding
     return _FINDINGS.validate_python(body)
 
 
+async def _search(runner: Runner, job: Learning, base: Skill) -> Findings:
+    lab = Lab(runner, job.pools.groups["diagnosis"], base, job.max_tokens, job.seed)
+    allowance = Allowance(runner, len(job.pools.tasks("validation")), len(pinned_tasks(job.pools)))
+    search = Search(lab, job.teacher, allowance, lessons.retired_edits(runner))
+    for record in runner.journal.records("knowledge", run=job.follows) if job.follows else ():
+        search.recall(_KNOWLEDGE.validate_python(record.body))
+    found, known = await search.run()
+    body = runner.calls.redact(_KNOWLEDGE.dump_python(known, mode="json"))
+    runner.journal.append("knowledge", body, run=runner.run)
+    return found
+
+
 def _recorded_findings(runner: Runner, run: int) -> Findings | None:
     records = runner.journal.records("findings", run=run)
     return next((_FINDINGS.validate_python(record.body) for record in records), None)
-
-
-def _outcome(evidence: Evidence) -> dict[str, Any]:
-    figures = {"delta": evidence.delta, "low": evidence.low, "high": evidence.high}
-    judged = {"verdict": evidence.verdict, "reason": what_would_settle(evidence)}
-    return {**judged, **figures, "evidence": evidence}
 
 
 def _record(runner: Runner, result: Judged) -> None:

@@ -1,14 +1,15 @@
 """Rung 4, and `test`: one paid look at a held-out pool, with both skills run afresh."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.identity import digest
-from skillratchet.core.values import Skill
-from skillratchet.evidence.power import fewest_groups, look_alpha, tasks_to_settle
+from skillratchet.core.values import Skill, Task
+from skillratchet.evidence.power import fewest_groups, for_margins, look_alpha, tasks_to_settle
 from skillratchet.evidence.signflip import paired
 from skillratchet.learning.allowance import MOST_PASSES, calls_left
 from skillratchet.runner.runner import Runner
@@ -17,6 +18,7 @@ from skillratchet.workspace.pools import Groups, Pools
 from skillratchet.workspace.runs import look_of
 
 Verdict = Literal["proven", "unproven", "incomplete"]
+_HINT = 0.125  # three losses and no win
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Design:
     groups: list[str]
     passes: int
     scope: str
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A category that fell. Its interval allows nothing for the number of categories."""
+
+    category: str
+    tasks: int
+    delta: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -53,10 +66,12 @@ class Evidence:
     tasks_to_settle: int | None
     tasks_left_out: int
     pools_sha256: str
+    margin: float = 0.0  # the loss that is allowed, when the candidate is a pruned skill
+    regressions: list[Regression] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
-        return "proven" if self.low > 0 else "unproven"
+        return "proven" if self.low > -self.margin else "unproven"
 
 
 def recorded_design(runner: Runner, run: int) -> Design | None:
@@ -75,7 +90,7 @@ def affordable(groups: Groups, calls: int, most_passes: int) -> tuple[list[str],
 
 
 def fix_design(
-    runner: Runner, pools: Pools, pool: str, most_calls: int, extends: Design | None = None
+    runner: Runner, pools: Pools, pool: str, most_calls: int | None, extends: Design | None = None
 ) -> Design:
     """`extends` is an earlier look at the same candidate, whose pairs are not paid for again."""
     if design := recorded_design(runner, runner.run):
@@ -84,7 +99,8 @@ def fix_design(
     if extends:
         design = Design(pool, look, sorted(groups, key=digest), extends.passes, extends.scope)
     else:
-        chosen, passes = affordable(groups, min(calls_left(runner), most_calls), MOST_PASSES)
+        left = calls_left(runner)
+        chosen, passes = affordable(groups, min(left, most_calls or left), MOST_PASSES)
         design = Design(pool, look, chosen, passes, f"look {runner.run}")
     if len(design.groups) < fewest_groups(look_alpha(look)):
         raise BudgetSpent(f"The budget has too little left for the {pool} pool. Raise it to go on.")
@@ -93,7 +109,12 @@ def fix_design(
 
 
 async def take_look(
-    runner: Runner, pools: Pools, design: Design, control: Skill, treatment: Skill
+    runner: Runner,
+    pools: Pools,
+    design: Design,
+    control: Skill,
+    treatment: Skill,
+    margin: float = 0.0,
 ) -> Evidence:
     groups = pools.groups[design.pool]
     members = [(name, task) for name in design.groups for task in groups[name]]
@@ -117,6 +138,8 @@ async def take_look(
         differences[old.task_id] += new.score - old.score
     alpha, names = look_alpha(design.look), [name for name, _ in members]
     gain = paired(list(differences.values()), names, alpha, design.passes)
+    if margin:
+        gain = for_margins(gain, list(Counter(names).values()))
     return Evidence(
         pool=design.pool,
         look=design.look,
@@ -135,11 +158,30 @@ async def take_look(
         failures_before=count_failures(before),
         failures_after=count_failures(after),
         tasks_to_settle=None
-        if gain.low > 0
-        else tasks_to_settle(gain, look_alpha(design.look + 1)),
+        if gain.low > -margin
+        else tasks_to_settle(gain, look_alpha(design.look + 1), margin),
         tasks_left_out=len(pools.tasks(design.pool)) - gain.tasks,
         pools_sha256=pools.sha256,
+        margin=margin,
+        regressions=_regressions(members, differences, design.passes),
     )
+
+
+def _regressions(
+    members: list[tuple[str, Task]], differences: dict[str, float], passes: int
+) -> list[Regression]:
+    """A missed fall costs more than a false alarm, so a hint of one is enough."""
+    by_category = defaultdict(list)
+    for group, task in members:
+        by_category[task.category].append((differences[task.id], group))
+    fallen = []
+    for category, pairs in by_category.items():
+        changes, groups = zip(*pairs, strict=True)
+        if category and sum(changes) < 0:
+            found = paired(changes, groups, 0.025, passes)
+            if paired([-each for each in changes], groups, _HINT).p <= _HINT or found.mean <= -0.5:
+                fallen.append(Regression(category, found.tasks, found.mean, found.low, found.high))
+    return sorted(fallen, key=lambda each: each.high)
 
 
 def _stage(design: Design, tasks: int) -> Callable[[], str]:

@@ -1,19 +1,18 @@
-"""Choosing the failures that the teacher is shown, and turning its edits into proposals."""
+"""Choosing the causes to work on, and the failures that the teacher is shown."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from skillratchet.core.values import Edit
 from skillratchet.learning.casebook import Casebook
-from skillratchet.learning.effects import Effects, Floats, logistic
-from skillratchet.learning.lab import Cause, Lab, On, Proposal
+from skillratchet.learning.effects import Effects
+from skillratchet.learning.lab import Cause, Lab, On
 from skillratchet.learning.standings import Standings
-from skillratchet.skills.edits import EditRefused, place, same_text
 
-PACK_SIZE, EDITS_A_PACK, PACKS_A_CAUSE = 4, 6, 8
-_TRIES_AN_EDIT = 3
-_QUOTE = 20  # characters; a shorter input turns up in rules by chance
+PACK_SIZE, PACKS_A_CAUSE = 4, 12
+PACK_CALLS = 12  # to write and screen a pack's edits, for each one that is of use
+STALENESS = 0.05  # each pack for a cause is this much likelier to repeat the ones before it
+NEAR_THE_BEST = 0.25  # a cause that is worth less of the best one waits for a later round
+PACKS_BEFORE_TOGETHER, SURELY_LIFTS, LARGE = 2, 0.85, 0.5
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Pack:
     context: list[int]
     on: On
     shown: list[int]
-    shortfall: Floats  # each task's expected distance from a full score, in that context
+    together: bool  # its edits are also tried as one
 
 
 class Packs:
@@ -32,92 +31,54 @@ class Packs:
         self._lab, self._casebook, self._effects = lab, casebook, effects
         self._made: Counter[Cause] = Counter()
         self._shown: Counter[int] = Counter()
-        self.refused: Counter[str] = Counter()
 
-    def choose(self, table: Standings, count: int) -> list[Pack]:
-        """Packs for the causes with the most to gain and the least work done."""
-        lab, book = self._lab, self._casebook
-        causes = [cause for cause in book.members if book.has_siblings(cause)]
-        shortfall = {c: logistic(-self._effects.log_odds(table.without(c))) for c in causes}
-        mass = {c: sum(shortfall[c][t] * book.worth(t) for t in book.members[c]) for c in causes}
-        served = Counter(
-            lab.proposals[edit].cause for edit in {*table.leaders.values(), *table.open}
-        )
-        packs: list[Pack] = []
-        while len(packs) < count:
-            left = [c for c in causes if self._made[c] < min(PACKS_A_CAUSE, len(book.members[c]))]
-            if not left:
-                break
-            cause = max(
-                left, key=lambda c: mass[c] ** 2 / (1 + served[c]) / (4 + self._made[c]) / 4 ** c[1]
-            )
-            self._made[cause] += 1
-            served[cause] += 1
-            context = table.without(cause)
-            shown = self._draw(cause, shortfall[cause])
-            packs.append(Pack(cause, context, lab.fitting(context), shown, shortfall[cause]))
-        return packs
+    def choose(
+        self, table: Standings, count: int, least_worth: float, teacher_price: float
+    ) -> list[Pack]:
+        """At most one pack for each cause. `teacher_price` is that of a call, in rollouts."""
+        book = self._casebook
+        gains = zip(self._effects.seen.causes, table.new_edit_gain().tolist(), strict=True)
+        worth = {
+            cause: gain / (PACK_CALLS + teacher_price) / (1 + STALENESS * self._made[cause])
+            for cause, gain in gains
+            if self._made[cause] < min(PACKS_A_CAUSE, 2 * len(book.members[cause]))
+            if book.has_siblings(cause)
+        }
+        bar = max(least_worth, NEAR_THE_BEST * max(worth.values(), default=0))
+        best = sorted((c for c in worth if worth[c] > bar), key=worth.__getitem__, reverse=True)
+        return [self._pack(cause, table.without(cause)) for cause in best[:count]]
 
-    def admit(self, pack: Pack, edits: Sequence[Edit]) -> list[tuple[int, list[int]]]:
-        """Each new proposal, with the cases that it may have been written for."""
-        lab, admitted = self._lab, list[tuple[int, list[int]]]()
-        for position, written in enumerate(edits):
-            sources = [task for task in pack.shown if lab.tasks[task].id == written.source]
-            if not sources:
-                sources = [pack.shown[position]] if len(edits) == len(pack.shown) else pack.shown
-            try:
-                edit = self._on_base(written, pack.on)
-                splice = place(lab.base, edit)
-            except EditRefused as reason:
-                self.refused[str(reason)] += 1
-                continue
-            if len(admitted) == EDITS_A_PACK or self._is_known(edit, pack, sources):
-                continue
-            inputs = (task.input.strip()[:200] for task in lab.tasks)
-            quoted = [
-                t for t, text in enumerate(inputs) if len(text) >= _QUOTE and text in edit.text
-            ]
-            lab.proposals.append(Proposal(edit, splice, pack.cause, frozenset([*sources, *quoted])))
-            if lab.fitting([len(lab.proposals) - 1]):
-                admitted.append((len(lab.proposals) - 1, sources))
-            else:
-                lab.proposals[-1].rung = 0
-                self.refused["it would pass the size limit"] += 1
-        if not admitted:  # the teacher has little more to say on this cause
-            self._made[pack.cause] += PACKS_A_CAUSE // 3
-        return admitted
+    def still_failing(self, pack: Pack) -> bool:
+        """The teacher is shown only failures under the skill that it sees."""
+        pack.shown = [t for t in pack.shown if min(self._lab.scores(t, pack.on), default=1) < 1]
+        return bool(pack.shown)
 
-    def _draw(self, cause: Cause, shortfall: Floats) -> list[int]:
+    def note_barren(self, pack: Pack) -> None:
+        """The teacher has little more to say on this cause."""
+        self._made[pack.cause] += PACKS_A_CAUSE // 3
+
+    def _pack(self, cause: Cause, context: list[int]) -> Pack:
+        together = self._made[cause] >= PACKS_BEFORE_TOGETHER and self._resists(cause)
+        self._made[cause] += 1
+        return Pack(cause, context, self._lab.fitting(context), self._draw(cause), together)
+
+    def _resists(self, cause: Cause) -> bool:
+        """A large cause that no single edit has lifted may need several at once."""
+        effects, members = self._effects, self._casebook.members
+        its = effects.seen.edit_cause == effects.seen.causes.index(cause)
+        is_large = len(members[cause]) >= LARGE * max(map(len, members.values()))
+        return is_large and not (1 - effects.beliefs.lift[its, 0] > SURELY_LIFTS).any()
+
+    def _draw(self, cause: Cause) -> list[int]:
         """At most half of the cause's groups are shown; the rest are needed as siblings."""
-        lab, book = self._lab, self._casebook
-        kin = [task for task in book.members[cause] if book.worth(task)]
-        weights = [(shortfall[t] * book.worth(t) / (1 + self._shown[t])) ** 2 for t in kin]
+        lab, effects, seen = self._lab, self._effects, self._effects.seen
+        units = (seen.unit_cause == seen.causes.index(cause)) & (seen.unit_worth > 0)
+        kin = seen.tasks[seen.unit_task[units]].tolist()
+        hopes = effects.rise[units] @ effects.mending.lifts
+        weights = (hopes / [1 + self._shown[task] for task in kin]) ** 2
         one_a_group: dict[str, int] = {}
         for task in lab.draw(kin, weights, len(kin)):
             one_a_group.setdefault(lab.group[task], task)
         shown = list(one_a_group.values())[: min(PACK_SIZE, len(one_a_group) // 2)]
         self._shown.update(shown)
         return shown
-
-    def _on_base(self, edit: Edit, on: On) -> Edit:
-        """The teacher saw earlier edits as part of the skill, and may have named one."""
-        for earlier in (self._lab.proposals[index].edit for index in on):
-            if edit.target and earlier.text and same_text(edit.target, earlier.text):
-                if edit.kind == "delete":
-                    raise EditRefused("it deletes an edit that is still on trial")
-                if edit.kind == "add":
-                    return replace(edit, target=earlier.target, file=earlier.file)
-                return replace(earlier, text=edit.text, source=edit.source)
-        return edit
-
-    def _is_known(self, edit: Edit, pack: Pack, sources: list[int]) -> bool:
-        """An edit that failed a low rung gets another chance, but only on other cases."""
-        proposals = enumerate(self._lab.proposals)
-        twins = [(index, each) for index, each in proposals if each.edit == edit]
-        if sum(twin.cause == pack.cause for _, twin in twins) >= _TRIES_AN_EDIT:
-            return True
-        return any(
-            index in pack.context
-            or (twin.cause == pack.cause and (twin.rung >= 3 or twin.taught >= set(sources)))
-            for index, twin in twins
-        )

@@ -21,6 +21,7 @@ class Judged:
     low: float | None = None
     high: float | None = None
     evidence: Evidence | None = field(default=None, repr=False)
+    broken_pins: list[str] = field(default_factory=list, repr=False)
     spend: Spend
     reused: bool = False
 
@@ -39,6 +40,11 @@ class LearnResult(Judged):
 def what_would_settle(evidence: Evidence) -> str:
     if evidence.verdict == "proven":
         return ""
+    if evidence.margin:
+        if evidence.tasks_to_settle is None:
+            return "The shorter skill seems to lose more than the margin."
+        more = f"about {evidence.tasks_to_settle:,} more validation tasks"
+        return f"A loss beyond the margin is not ruled out: that takes {more}, or a wider --margin."
     if evidence.tasks_to_settle is None:
         return "The candidate shows no gain, so more tasks are unlikely to prove one."
     needed = f"If the gain is real, about {evidence.tasks_to_settle:,} more tasks would prove it"

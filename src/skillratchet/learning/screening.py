@@ -1,16 +1,21 @@
 """Rungs 1 and 2: an edit must mend its own case, and then a sibling that it was not shown."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from skillratchet.learning.casebook import Casebook
-from skillratchet.learning.effects import Effects
-from skillratchet.learning.lab import Lab, On
-from skillratchet.learning.packs import Pack, Packs
-from skillratchet.learning.teaching import Teaching
+import numpy as np
 
-FIRST_SIBLINGS, SIBLINGS = 4, 6
-_CLEAR_GAIN = 0.7  # summed over the siblings, above what they were expected to score
+from skillratchet.learning.effects import Effects
+from skillratchet.learning.lab import Job, Lab, On
+from skillratchet.learning.packs import Pack
+from skillratchet.learning.standings import Standings
+from skillratchet.learning.trial import Batch
+
+SIBLINGS_AT_ONCE, MOST_SIBLINGS = 2, 12
+LIKELY = 0.35  # that the edit lifts its cause, for it to go on to the trial
+HOPELESS = 0.5  # of a new edit's chance to lift its cause
+_PRECEDENCE = 4.0  # over the trial: an edit that waits here cannot lead, however good
+_NO_SIBLING = "it mended its own case, and too few like it"
+_NO_USE = "too few cases are left for it to mend"
 
 
 @dataclass(eq=False)
@@ -20,107 +25,85 @@ class Climber:
     on: On  # the pack's context with this edit
     own_cases: list[int]
     siblings: list[int] = field(default_factory=list)
-    scores: dict[int, float] = field(default_factory=dict)
-
-    def lead(self) -> float:
-        return sum(score - 1 + self.pack.shortfall[task] for task, score in self.scores.items())
 
 
 class Screening:
-    """Each step is one batch over all the packs, which keeps the runner full and replays alike."""
+    def __init__(self, lab: Lab, effects: Effects) -> None:
+        self._lab, self._effects = lab, effects
+        self._climbers: list[Climber] = []
 
-    def __init__(
-        self, lab: Lab, teaching: Teaching, casebook: Casebook, effects: Effects, packs: Packs
-    ) -> None:
-        self._lab, self._teaching, self._casebook = lab, teaching, casebook
-        self._effects, self._packs = effects, packs
+    def enter(self, pack: Pack, index: int, sources: list[int]) -> None:
+        on = self._lab.fitting([index, *pack.context])
+        self._climbers.append(Climber(index, pack, on, list(sources)))
 
-    async def run(self, packs: Sequence[Pack]) -> int:
-        """Returns how many new edits go on to the trial."""
+    def due(self) -> list[Job]:
+        """The calls that are made whatever they are worth."""
+        jobs = [(each.own_cases[0], each.on) for each in self._on_rung(1)]
+        jobs += [job for each in self._on_rung(2) for job in self._controls(each)]
+        return list(dict.fromkeys(jobs))
+
+    def sibling_batches(self, table: Standings) -> list[Batch]:
+        lab, batches = self._lab, []
+        for each in self._on_rung(2):
+            proposal = lab.proposals[each.index]
+            shown = {lab.group[task] for task in (*each.pack.shown, *proposal.taught)}
+            positions, worth = table.sibling_worth(each.index)
+            tasks = self._effects.seen.tasks[positions].tolist()
+            worth = worth * [lab.group[t] not in shown and lab.is_fair(t, each.on) for t in tasks]
+            if best := [at for at in np.argsort(-worth)[:SIBLINGS_AT_ONCE] if worth[at]]:
+                jobs = [(tasks[at], each.on) for at in best]
+                batches.append(Batch(jobs, _PRECEDENCE * worth[best].mean()))
+            elif not self._controls(each):
+                proposal.rejected = _NO_SIBLING if each.siblings else _NO_USE
+        return batches
+
+    def note_results(self, jobs: list[Job]) -> None:
         lab = self._lab
-        packs = await self._with_repeating_failures(packs)
-        shown = [[self._casebook.case(task) for task in pack.shown] for pack in packs]
-        replies = await self._teaching.propose(
-            [(lab.skill(pack.on), cases) for pack, cases in zip(packs, shown, strict=True)]
+        for each in self._on_rung(2):
+            each.siblings += [task for task, on in jobs if on == each.on]
+        for each in self._on_rung(1):
+            if (each.own_cases[0], each.on) in jobs:
+                # When the teacher does not say which case an edit is for, each is tried in turn.
+                if self._has_mended(each, each.own_cases.pop(0)):
+                    self._climb(each)
+                elif not each.own_cases:
+                    lab.proposals[each.index].rejected = "it did not mend its own case"
+
+    def promote(self) -> int:
+        """Returns how many edits go on to the trial."""
+        lifting, entered = 1 - self._effects.beliefs.lift[:, 0], 0
+        hopeless = HOPELESS * (1 - self._effects.mending.lifts[0])
+        for each in self._on_rung(2):
+            if lifting[each.index] > LIKELY and any(
+                self._has_mended(each, t) for t in each.siblings
+            ):
+                self._climb(each)
+                entered += 1
+            elif lifting[each.index] < hopeless or len(each.siblings) >= MOST_SIBLINGS:
+                self._lab.proposals[each.index].rejected = _NO_SIBLING
+        return entered
+
+    def _on_rung(self, rung: int) -> list[Climber]:
+        proposals = self._lab.proposals
+        self._climbers = [each for each in self._climbers if proposals[each.index].is_live]
+        return [each for each in self._climbers if proposals[each.index].rung == rung]
+
+    def _controls(self, climber: Climber) -> list[Job]:
+        """A sibling that passed must be seen without the edit: others may have mended it."""
+        lab = self._lab
+        passed = [task for task in climber.siblings if lab.scores(task, climber.on)[-1]]
+        return [(task, climber.pack.on) for task in passed if not lab.scores(task, climber.pack.on)]
+
+    def _has_mended(self, climber: Climber, task: int) -> bool:
+        without = self._lab.scores(task, climber.pack.on)
+        return bool(without) and max(self._lab.scores(task, climber.on)) > min(without)
+
+    def _climb(self, climber: Climber) -> None:
+        """Several packs can bring the same edit, and one copy is enough."""
+        proposal = self._lab.proposals[climber.index]
+        is_copy = any(
+            (each.edits, each.cause) == (proposal.edits, proposal.cause)
+            for each in self._lab.proposals
+            if each.is_live and each.rung > proposal.rung
         )
-        climbers = [
-            Climber(index, pack, lab.fitting([index, *pack.context]), list(sources))
-            for pack, edits in zip(packs, replies, strict=True)
-            for index, sources in self._packs.admit(pack, edits)
-        ]
-        on_rung_2 = self._climb(await self._own_case(climbers))
-        return len(self._climb(await self._siblings(on_rung_2)))
-
-    def _climb(self, climbers: list[Climber]) -> list[Climber]:
-        """Packs of one round can bring the same edit, and one copy is enough."""
-        proposals, first = self._lab.proposals, dict[object, Climber]()
-        for climber in climbers:
-            first.setdefault((proposals[climber.index].edit, climber.pack.cause), climber)
-            proposals[climber.index].rung *= climber in first.values()
-        for climber in first.values():
-            proposals[climber.index].rung += 1
-        return list(first.values())
-
-    async def _with_repeating_failures(self, packs: Sequence[Pack]) -> list[Pack]:
-        lab = self._lab
-        jobs = [(task, pack.on) for pack in packs for task in pack.shown]
-        await lab.run([job for job in jobs if len(lab.scores(*job)) < 2])
-        for pack in packs:
-            pack.shown = [task for task in pack.shown if lab.scores(task, pack.on)[-1] < 1]
-        return [pack for pack in packs if pack.shown]
-
-    async def _own_case(self, climbers: list[Climber]) -> list[Climber]:
-        """When the teacher does not say which case an edit is for, each is tried in turn."""
-        lab, mended = self._lab, []
-        while climbers:
-            jobs = [(climber.own_cases.pop(0), climber.on) for climber in climbers]
-            scores, untried = await lab.run(jobs), []
-            for climber, (task, _), score in zip(climbers, jobs, scores, strict=True):
-                if score > lab.scores(task, climber.pack.on)[-1]:
-                    mended.append(climber)
-                elif climber.own_cases:
-                    untried.append(climber)
-            climbers = untried
-        return mended
-
-    async def _siblings(self, climbers: list[Climber]) -> list[Climber]:
-        for climber in climbers:
-            climber.siblings = self._draw_siblings(climber)
-        await self._try(climbers, slice(FIRST_SIBLINGS))
-        climbers = [each for each in climbers if each.lead() > -0.3]
-        await self._try(climbers, slice(FIRST_SIBLINGS, None))
-        bar = _CLEAR_GAIN * self._effects.noise
-        climbers = [c for c in climbers if c.lead() > bar * min(1, len(c.scores) / FIRST_SIBLINGS)]
-        return await self._with_a_mended_sibling(climbers)
-
-    async def _try(self, climbers: list[Climber], which: slice) -> None:
-        pairs = [(climber, task) for climber in climbers for task in climber.siblings[which]]
-        scores = await self._lab.run([(task, climber.on) for climber, task in pairs])
-        for (climber, task), score in zip(pairs, scores, strict=True):
-            climber.scores[task] = score
-
-    async def _with_a_mended_sibling(self, climbers: list[Climber]) -> list[Climber]:
-        """The sibling must be seen to do worse without the edit: other edits may have mended it."""
-        lab = self._lab
-
-        def has_mended(climber: Climber) -> bool:
-            pairs = climber.scores.items()
-            return any(score > min(lab.scores(t, climber.pack.on), default=1) for t, score in pairs)
-
-        while True:
-            jobs = []
-            for climber in (each for each in climbers if not has_mended(each)):
-                passed = [task for task, score in climber.scores.items() if score]
-                unseen = [task for task in passed if not lab.scores(task, climber.pack.on)]
-                jobs += [(task, climber.pack.on) for task in unseen[:1]]
-            if not jobs:
-                return list(filter(has_mended, climbers))
-            await lab.run(jobs)
-
-    def _draw_siblings(self, climber: Climber) -> list[int]:
-        lab, book, pack = self._lab, self._casebook, climber.pack
-        seen = {lab.group[task] for task in (*pack.shown, *lab.proposals[climber.index].taught)}
-        kin = [t for t in book.members[pack.cause] if book.worth(t) and lab.group[t] not in seen]
-        worst = max((pack.shortfall[task] for task in kin), default=0)
-        kin = [task for task in kin if pack.shortfall[task] > 0.6 * worst]
-        return lab.draw(kin, [pack.shortfall[task] ** 2 for task in kin], SIBLINGS)
+        proposal.rung = 0 if is_copy else proposal.rung + 1

@@ -1,113 +1,166 @@
-"""Rungs 1 to 3 in a loop, on the diagnosis pool. They choose a candidate, and prove nothing."""
+"""Rungs 1 to 3 in a loop, on the diagnosis pool. They choose a candidate, and prove nothing.
 
+A round is one batch of rollouts, filled from all rungs with the calls that are worth most.
+"""
+
+import math
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 from skillratchet.core.errors import BudgetSpent, Stopped
 from skillratchet.core.protocols import Teacher
+from skillratchet.core.values import Case, Rejected
+from skillratchet.learning.admission import Admission
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.casebook import BATCH, Casebook
 from skillratchet.learning.effects import Effects
 from skillratchet.learning.findings import Findings, summarise
-from skillratchet.learning.lab import Lab
-from skillratchet.learning.packs import Packs
+from skillratchet.learning.knowledge import Knowledge, recall, remember
+from skillratchet.learning.lab import Cause, Job, Lab
+from skillratchet.learning.packs import Pack, Packs
+from skillratchet.learning.pins import pin_breaker
 from skillratchet.learning.screening import Screening
-from skillratchet.learning.standings import Standings, standings
+from skillratchet.learning.standings import Standings
+from skillratchet.learning.survey import first_survey, survey
 from skillratchet.learning.teaching import Teaching
-from skillratchet.learning.trial import run_trial
-from skillratchet.runner.alarm import WINDOW
+from skillratchet.learning.trial import trial_batches
 
-OPEN_AT_ONCE, PACKS_A_ROUND, PAIRS_A_ROUND = 18, 4, 40
-CALLS_A_PACK = 25
-SURVEY_SHARE, LAST_NEW_EDITS = 0.25, 0.85
-PATIENCE = 30  # packs in a row that bring no edit to the trial
-_TRIAL_RUNS_A_TASK = 12  # with no new edit; an effect that is still unclear then is negligible
+WAVE, ROUNDS, MOST_WAVES = 32, 32, 3  # a round is a whole number of waves of calls
+PACKS_A_WAVE, CALLS_A_PACK = 4, 30
+LAST_SHARE = 0.2  # of the calls; an edit that came later could not be checked
+PATIENCE = 40  # packs in a row that bring no edit to the trial
+LEAST_WORTH = 1e-6
+STALE_AFTER, RESURVEY_SHARE = 0.15, 0.25  # a gain this large changes which tasks fail, and why
+_FITS_TO_SETTLE, _SHARE_FOR_PINS = 6, 0.15
 
 
 class Search:
-    def __init__(self, lab: Lab, teacher: Teacher, allowance: Allowance) -> None:
+    def __init__(
+        self, lab: Lab, teacher: Teacher, allowance: Allowance, retired: list[Rejected]
+    ) -> None:
         self._lab, self._allowance = lab, allowance
         self._teaching = Teaching(lab.runner, teacher)
         self._casebook = Casebook(lab, self._teaching)
         self._effects = Effects(lab, self._casebook)
         self._packs = Packs(lab, self._casebook, self._effects)
-        self._screening = Screening(lab, self._teaching, self._casebook, self._effects, self._packs)
-        self._table = Standings()
-        self._barren = self._last_entry = 0
+        self._admission = Admission(lab, retired)
+        self._screening = Screening(lab, self._effects)
+        self._waiting: list[Pack] = []  # for their failures to be seen under the teacher's skill
+        self._leaders: dict[Cause, int] = {}
+        self._barren = self._calls = 0
+        self._surveyed_gain = 0.0
+        self._pins = [task for task in lab.tasks if task.pinned]
 
-    async def run(self) -> Findings:
-        self._lab.runner.stage = self._stage
+    def recall(self, known: Knowledge) -> None:
+        recall(known, self._lab, self._casebook)
+        for _ in range(_FITS_TO_SETTLE if self._lab.results else 0):
+            self._refit()
+
+    async def run(self) -> tuple[Findings, Knowledge]:
+        lab = self._lab
+        lab.runner.stage = self._stage
         with suppress(BudgetSpent):  # only the search's share is spent
-            await self._survey(min(WINDOW, max(self._left() // 4, 1)))  # shows what a rollout costs
-            await self._survey(int(SURVEY_SHARE * self._left()) - WINDOW)
-            while self._left() > 1 and await self._round():
+            await first_survey(lab, self._left)
+            self._calls = self._left()
+            while self._left() > 1 and (await self._round() or await self._look_further()):
                 pass
-        self._allowance.release()
-        if not self._teaching.affordable and not self._lab.proposals:
+        if not lab.results or not (self._teaching.affordable or lab.proposals):
             raise Stopped("The budget has no room for a call to the teacher. Raise it to go on.")
-        if self._lab.results:
-            self._refit(steps=4)
-        return summarise(self._lab, self._casebook, self._table, self._teaching, self._packs)
+        self._refit()
+        with suppress(BudgetSpent):
+            while (edit := await pin_breaker(lab, self._pins, self._leaders.values())) is not None:
+                lab.proposals[edit].rejected = "it breaks a pinned task"
+                self._refit()
+        self._allowance.release()
+        found = summarise(lab, self._casebook, self._table, self._teaching, self._admission.refused)
+        return found, remember(lab, self._casebook, lab.fitting(self._leaders.values()))
 
     async def _round(self) -> bool:
-        """False when nothing is left that more calls could tell."""
-        taught = await self._new_edits()
-        tried = await self._trial()
-        if taught or tried:
+        """False when no call is worth making."""
+        lab, before = self._lab, len(self._lab.results)
+        taught = await self._teach()
+        table, left = self._refit(), self._left()
+        if self._gain() - self._surveyed_gain > STALE_AFTER and self._wants_edits(left):
+            await self._survey(int(RESURVEY_SHARE * left))
             return True
-        if not self._wants_edits():
-            return False
-        # The known failures are used up, so look for others under the best skill so far.
-        return await self._survey(self._left() // 3) or bool(self._casebook.pool_loners())
+        waves = min(max(self._calls // (ROUNDS * WAVE), 1), MOST_WAVES)
+        batches = self._screening.sibling_batches(table)
+        batches += trial_batches(lab, self._effects, table, waves * WAVE)
+        batches = sorted((b for b in batches if b.worth > LEAST_WORTH), key=lambda b: -b.worth)
+        offered = {job: batch.worth for batch in batches for job in batch.jobs}
+        going_rate = min(list(offered.values())[: waves * WAVE], default=LEAST_WORTH)
+        due = self._screening.due() + self._new_packs(PACKS_A_WAVE * waves, left, going_rate)
+        room = min(WAVE * max(waves, math.ceil(len(due) / WAVE)), left)
+        jobs = list(dict.fromkeys([*due, *offered]))[:room]
+        await lab.run(jobs)
+        self._screening.note_results(jobs)
+        return taught or bool(due or self._waiting) or len(lab.results) > before
+
+    async def _teach(self) -> bool:
+        packs, self._waiting = list(filter(self._packs.still_failing, self._waiting)), []
+        replies = await self._teaching.propose(
+            [(self._lab.skill(pack.on), self._cases(pack)) for pack in packs]
+        )
+        for pack, edits in zip(packs, replies, strict=True):
+            if not (admitted := self._admission.admit(pack, edits)):
+                self._packs.note_barren(pack)
+            for index, sources in admitted:
+                self._screening.enter(pack, index, sources)
+        self._barren += len(packs)
+        if self._wants_edits(left := self._left()):
+            await self._casebook.diagnose(self._leaders, max(left // 8, 1), at_least=BATCH)
+        return bool(packs)
+
+    def _cases(self, pack: Pack) -> list[Case]:
+        rejected = self._admission.rejected(pack, self._table)
+        return [replace(self._casebook.case(task), rejected=rejected) for task in pack.shown]
+
+    def _new_packs(self, most: int, left: int, going_rate: float) -> list[Job]:
+        if self._wants_edits(left):
+            count = min(most, max(left // CALLS_A_PACK, 1))
+            price = self._allowance.teacher_price
+            self._waiting = self._packs.choose(self._table, count, going_rate, price)
+        jobs = [(task, pack.on) for pack in self._waiting for task in pack.shown]
+        return [job for job in jobs if not self._lab.scores(*job)]
+
+    async def _look_further(self) -> bool:
+        """The known failures are used up, so look for others under the best skill so far."""
+        return self._wants_edits(left := self._left()) and (
+            await self._casebook.diagnose(self._leaders, max(left // 8, 1))
+            or await self._survey(left // 3)
+            or bool(self._casebook.pool_loners())
+        )
 
     async def _survey(self, count: int) -> bool:
-        lab = self._lab
-        on = lab.fitting(self._table.leaders.values())
-        unseen = [task for task in range(len(lab.tasks)) if not lab.scores(task, on)]
-        weights = [100.0 if not lab.history[task] else 1.0 for task in unseen]
-        tasks = lab.draw(unseen, weights, max(count, 0))
-        if tasks:
-            await lab.run([(task, on) for task in tasks])
-            self._refit(steps=3)
-        return bool(tasks)
+        self._surveyed_gain = self._gain()
+        scores = await survey(self._lab, self._lab.fitting(self._leaders.values()), count)
+        self._casebook.reopen(task for task, score in scores.items() if score < 1)
+        return bool(scores)
 
-    async def _new_edits(self) -> bool:
-        if not self._wants_edits() or len(self._table.open) >= OPEN_AT_ONCE:
-            return False
-        left, busy = self._left(), bool(self._table.open)
-        await self._casebook.diagnose(self._table.leaders, max(left // 8, 1), BATCH if busy else 1)
-        count = min(PACKS_A_ROUND, max(left // (3 * CALLS_A_PACK), 1))
-        packs = self._packs.choose(self._table, count)
-        if not packs:
-            return False
-        entered = await self._screening.run(packs)
-        self._barren = 0 if entered else self._barren + len(packs)
-        self._last_entry = len(self._lab.results) if entered else self._last_entry
-        self._refit()
-        return True
-
-    async def _trial(self) -> bool:
-        lab, before = self._lab, len(self._lab.results)
-        if not self._table.open or before - self._last_entry > _TRIAL_RUNS_A_TASK * len(lab.tasks):
-            return False
-        await run_trial(lab, self._effects, self._table, min(PAIRS_A_ROUND, self._left() // 2))
-        self._refit()
-        return len(lab.results) > before
-
-    def _wants_edits(self) -> bool:
-        in_time = self._allowance.used < LAST_NEW_EDITS or not self._table.open
+    def _wants_edits(self, left: int) -> bool:
+        in_time = left > LAST_SHARE * self._calls or not self._leaders
         return in_time and self._teaching.affordable and self._barren < PATIENCE
 
-    def _left(self) -> int:
-        return max(self._allowance.for_search(self._lab.steady, bool(self._table.leaders)), 0)
+    def _gain(self) -> float:
+        return float(self._table.gain[list(self._leaders.values())].sum())
 
-    def _refit(self, steps: int = 2) -> None:
-        self._effects.fit(steps)
-        self._table = standings(self._lab, self._effects)
+    def _left(self) -> int:
+        sparing = _SHARE_FOR_PINS * bool(self._pins)
+        return self._allowance.for_search(self._lab.steady, bool(self._leaders), sparing)
+
+    def _refit(self) -> Standings:
+        earlier = list(self._leaders.values())
+        self._effects.fit(earlier)
+        if self._screening.promote():
+            self._barren = 0
+        self._table = Standings(self._lab, self._effects, earlier)
+        self._leaders = self._table.leaders
+        return self._table
 
     def _stage(self) -> str:
-        rungs = Counter(proposal.rung for proposal in self._lab.proposals)
+        rungs = Counter(each.rung for each in self._lab.proposals[self._lab.inherited :])
         reached = [sum(n for rung, n in rungs.items() if rung >= each) for each in (1, 2, 3)]
         return "edits: own case {}, siblings {}, trial {}, leading {}".format(
-            *reached, len(self._table.leaders)
+            *reached, len(self._leaders)
         )

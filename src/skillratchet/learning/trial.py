@@ -1,51 +1,85 @@
 """Rung 3: each task runs with a random half of the open edits, and then with the other half."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
-from skillratchet.learning.effects import Effects, logistic
-from skillratchet.learning.lab import Lab, On
+from skillratchet.evidence.signflip import Floats
+from skillratchet.learning.effects import Effects
+from skillratchet.learning.lab import Job, Lab
 from skillratchet.learning.standings import Standings
 
 SHARING_HALVES = 8  # tasks; fewer give more evidence, and more reuse a cached prompt
+_SETTLED = 0.2  # of the doubt; a leader that stands to lose less is in both halves
+_SIDE_WEIGHT = 0.45  # harm sits on few tasks, so a rollout tells less of it than the model holds
+_FATIGUE = 0.25  # for the same reason, a task tells less each time that it runs
+_GREED = 4
 
 
-async def run_trial(lab: Lab, effects: Effects, table: Standings, pairs: int) -> None:
-    tasks = _telling_tasks(lab, effects, table, pairs)
-    jobs = []
-    for start in range(0, len(tasks), SHARING_HALVES):
-        batch = tasks[start : start + SHARING_HALVES]
-        halves = _halves(lab, effects, table, batch)
-        jobs += [(task, half) for half in halves for task in batch]
-    await lab.run(jobs)
+@dataclass(frozen=True)
+class Batch:
+    jobs: list[Job]
+    worth: float  # of each call
 
 
-def _telling_tasks(lab: Lab, effects: Effects, table: Standings, count: int) -> list[int]:
-    """Tasks whose score can move either way, above all where an edit's own effect is in doubt."""
-    columns = [effects.column[edit] for edit in table.open]
-    settled = [edit for edit in table.leaders.values() if edit not in table.open]
-    without, own = effects.log_odds(settled), effects.own[:, columns]
-    mended = without + (own * effects.shift[:, columns]).max(axis=1, initial=0)
-    movable = sum(logistic(odds) * logistic(-odds) for odds in (without, mended))
-    doubt = 1 + (own * effects.own_variance()[columns]).max(axis=1, initial=0) / 2
-    runs = np.array([len(lab.history[task]) for task in range(len(lab.tasks))])
-    return lab.draw(range(len(lab.tasks)), list(movable**2 * doubt / (1 + 0.15 * runs)), count)
-
-
-def _halves(lab: Lab, effects: Effects, table: Standings, batch: list[int]) -> list[On]:
+def trial_batches(lab: Lab, effects: Effects, table: Standings, calls: int) -> list[Batch]:
     rivals = defaultdict(list)
-    for edit in lab.rng.permutation(table.open).tolist():
-        rivals[lab.proposals[edit].cause].append(edit)
+    for edit, proposal in enumerate(lab.proposals):
+        if proposal.is_on_trial:
+            rivals[proposal.cause].append(edit)
+    tasks = effects.seen.tasks
+    runs = np.array([len(lab.history[task]) for task in tasks.tolist()])
+    contests = [_contest(lab, table, edits) for edits in rivals.values()]
+    batches = []
+    for _ in range(calls // (2 * SHARING_HALVES)):
+        first, second = _halves(lab, contests)
+        halves = lab.fitting(first), lab.fitting(second)
+        toggled = sorted(set(halves[0]) ^ set(halves[1]))
+        worth = (
+            _SIDE_WEIGHT
+            * table.side_worth(toggled)
+            * effects.sensitivity
+            / 2
+            / (1 + _FATIGUE * runs)
+        )
+        for edit in toggled:
+            siblings, each = table.sibling_worth(edit)
+            worth[siblings] += each
+        taught = [task for edit in {*first, *second} for task in lab.proposals[edit].taught]
+        worth[np.isin(tasks, taught)] = 0
+        if worth.any():
+            chosen = lab.draw(np.flatnonzero(worth), worth[worth > 0] ** _GREED, SHARING_HALVES)
+            runs[chosen] += 2
+            jobs = [(task, half) for half in halves for task in tasks[chosen].tolist()]
+            batches.append(Batch(jobs, worth[chosen].mean() / 2))
+    return batches
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """A cause's leader meets a rival, or no edit, as often as that might be the better choice."""
+
+    leader: int | None
+    challengers: list[int | None]
+    hopes: Floats
+
+
+def _contest(lab: Lab, table: Standings, edits: list[int]) -> _Contest:
+    leader = table.leaders.get(lab.proposals[edits[0]].cause)
+    choices = [*edits, None]
+    draws = np.pad(table.draws[edits], ((0, 1), (0, 0)))
+    hopes = np.maximum(draws - draws[choices.index(leader)], 0).mean(axis=1)
+    if hopes.sum() < _SETTLED * table.error[edits].max():
+        return _Contest(leader, [leader], np.ones(1))
+    return _Contest(leader, choices, hopes)
+
+
+def _halves(lab: Lab, contests: list[_Contest]) -> tuple[list[int], list[int]]:
     halves: tuple[list[int], list[int]] = [], []
-    for cause, edits in rivals.items():
-        leader = table.leaders.get(cause)
-        if leader is not None and leader not in edits:
-            edits.insert(1, leader)
-        # Two rivals in one skill would share the credit for a task of their cause.
-        if effects.own[batch, effects.column[edits[0]]].any():
-            edits = edits[:2]
-        for turn, edit in enumerate(edits, int(lab.rng.integers(2))):
-            halves[turn % 2].append(edit)
-    settled = [edit for cause, edit in table.leaders.items() if cause not in rivals]
-    return [lab.fitting([*half, *settled]) for half in halves]
+    for each in contests:
+        (drawn,) = lab.draw(range(len(each.hopes)), each.hopes, 1)
+        pair = [each.leader, each.challengers[drawn]][:: 1 if lab.rng.random() < 0.5 else -1]
+        for half, edit in zip(halves, pair, strict=True):
+            half += [] if edit is None else [edit]
+    return halves

@@ -2,7 +2,7 @@
 
 from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Spend
-from skillratchet.learning.look import Evidence
+from skillratchet.learning.look import Evidence, Regression
 
 
 def points(fraction: float) -> str:
@@ -16,9 +16,19 @@ def gain(evidence: Evidence) -> str:
     e = evidence
     groups = f" in {count(e.groups, 'group')}" if e.groups != e.tasks else ""
     passes = f", {e.passes} passes" if e.passes > 1 else ""
+    margin = f", against a margin of {points(-e.margin)}" if e.margin else ""
     return (
         f"{points(e.delta)} points ({100 * (1 - 2 * e.alpha):.3g}% interval {points(e.low)} to "
         f"{points(e.high)}) on {count(e.tasks, e.pool + ' task')}{groups}{passes}, look {e.look}"
+        f"{margin}"
+    )
+
+
+def regression(fall: Regression) -> str:
+    doubt = "" if fall.high < 0 else ", which may be chance"
+    return (
+        f"The category {fall.category!r} fell{doubt}: {points(fall.delta)} points (95% interval "
+        f"{points(fall.low)} to {points(fall.high)}) on {count(fall.tasks, 'task')}."
     )
 
 

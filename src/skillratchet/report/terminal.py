@@ -8,13 +8,13 @@ from typing import Any
 from skillratchet.core.text import count, dollars, excerpt, printable
 from skillratchet.learning.history import Log, LoggedRun
 from skillratchet.learning.results import Judged, LearnResult
-from skillratchet.report.figures import cost, failures, gain, score
+from skillratchet.report.figures import cost, failures, gain, regression, score
 from skillratchet.runner.scoring_run import Run
 
 Line = str | tuple[str, str]
 _STYLES = {"proven": "bold green", "unproven": "bold yellow", "incomplete": "bold red"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
-_RESUME = "Nothing is lost: the same command goes on from here."
+RESUME = "Nothing is lost: the same command goes on from here."
 _SHOWN = 5
 
 
@@ -37,7 +37,7 @@ def plan_lines(plan: Any) -> Iterator[Line]:
 def run_lines(run: Run) -> Iterator[Line]:
     if run.score is None or run.low is None or run.high is None:
         yield f"Incomplete: {len(run.missing):,} of {run.tasks:,} tasks have no result.", "bold red"
-        yield from (run.reason, _RESUME)
+        yield from (run.reason, RESUME)
     else:
         groups = f" in {count(run.groups, 'group')}" if run.groups != run.tasks else ""
         tasks = f"{count(run.tasks, 'task')}{groups}" + f" ({run.pool})" * (run.pool != "all")
@@ -55,12 +55,19 @@ def run_lines(run: Run) -> Iterator[Line]:
     yield f"Cost: {cost(run.spend)}."
 
 
-def learn_lines(result: LearnResult) -> Iterator[Line]:
-    for line in result.diff.splitlines():
-        yield line, _DIFF_STYLES.get(line[:1], "")
-    if result.diff:
+def diff_lines(diff: str) -> Iterator[Line]:
+    yield from ((line, _DIFF_STYLES.get(line[:1], "")) for line in diff.splitlines())
+    if diff:
         yield ""
-    yield from _verdict_lines(result)
+
+
+def apply_line(version: str) -> str:
+    return f"The candidate is {version}. `skillratchet apply {version}` writes it."
+
+
+def learn_lines(result: LearnResult) -> Iterator[Line]:
+    yield from diff_lines(result.diff)
+    yield from verdict_lines(result)
     if result.edits:
         rungs = Counter(edit.rung for edit in result.edits)
         own, sibling, kept = (sum(rungs[each] for each in range(rung, 5)) for rung in (2, 3, 4))
@@ -78,11 +85,11 @@ def learn_lines(result: LearnResult) -> Iterator[Line]:
         for each in result.suspect_labels[:_SHOWN]:
             yield f"  {each.origin}: {excerpt(each.input, 60)!r} is {each.answer!r}; {each.reason}"
     if result.version:
-        yield f"The candidate is {result.version}. `skillratchet apply {result.version}` writes it."
+        yield apply_line(result.version)
 
 
 def test_lines(result: Judged) -> Iterator[Line]:
-    yield from _verdict_lines(result)
+    yield from verdict_lines(result)
     yield f"Cost: {cost(result.spend)}."
     if result.evidence:
         yield "The test pool has been opened, and `log` records it."
@@ -95,6 +102,11 @@ def log_lines(log: Log) -> Iterator[Line]:
         size = count(version.tokens, "token")
         yield f"{version.name}{current}  {_when(version.at)}  {origin}, about {size}", "bold"
         yield from (f"    {each.verdict}: {gain(each)}" for each in version.evidence)
+    for lesson in log.lessons:
+        rule = excerpt(lesson.edit.text or f"Leave out: {lesson.edit.target}", 60)
+        yield f"lesson {lesson.id}, {lesson.status}: {rule}" + f" ({lesson.reason})" * bool(
+            lesson.reason
+        )
     if log.versions:
         yield ""
     events = [(run.at, _run_event(run)) for run in log.runs]
@@ -104,7 +116,7 @@ def log_lines(log: Log) -> Iterator[Line]:
     yield from (f"{_when(at)}  {event}" for at, event in sorted(events))
 
 
-def _verdict_lines(result: Judged) -> Iterator[Line]:
+def verdict_lines(result: Judged) -> Iterator[Line]:
     evidence, verdict = result.evidence, result.verdict.capitalize()
     yield f"{verdict}: {gain(evidence)}." if evidence else f"{verdict}.", _STYLES[result.verdict]
     if evidence:
@@ -113,10 +125,11 @@ def _verdict_lines(result: Judged) -> Iterator[Line]:
             f"{evidence.after:.1%}; better on {count(evidence.wins, 'task')}, "
             f"worse on {evidence.losses:,}."
         )
+        yield from ((regression(each), "yellow") for each in evidence.regressions)
         before, after = failures(evidence.failures_before), failures(evidence.failures_after)
         if before or after:
             yield f"The agent's own failures: {before or 'none'} before; {after or 'none'} after."
-    yield from filter(None, [result.reason, _RESUME * (result.verdict == "incomplete")])
+    yield from filter(None, [result.reason, RESUME * (result.verdict == "incomplete")])
 
 
 def _run_event(run: LoggedRun) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from skillratchet.core.text import PLACEHOLDER
@@ -62,7 +62,7 @@ def place(skill: Skill, edit: Edit) -> Splice:
         prefix = bullet[0] if bullet and not _BULLET.match(text) else ""
         splice = Splice(file, block.start, block.end, prefix + text)
     else:
-        splice = _removal(whole, block)
+        splice = _removal(whole, block, block)
     if _frozen(apply(skill, [splice])) != _frozen(skill):
         raise EditRefused("it touches front matter or a frozen section")
     return splice
@@ -75,6 +75,24 @@ def apply(skill: Skill, splices: Iterable[Splice]) -> Skill:
         whole = files[splice.file]
         files[splice.file] = whole[: splice.start] + splice.text + whole[splice.end :]
     return Skill.of(files)
+
+
+def is_removable(skill: Skill, block: Block) -> bool:
+    return not block.frozen and not _tags(skill, block.text)
+
+
+def without(skill: Skill, blocks: Collection[Block]) -> Skill:
+    """The skill with these of its blocks taken out."""
+    splices = []
+    for name, whole in skill.files.items():
+        spans: list[list[Block]] = []
+        for block in (each for each in read_blocks(name, whole) if each in blocks):
+            if spans and not whole[spans[-1][-1].end : block.start].strip():
+                spans[-1].append(block)
+            else:
+                spans.append([block])
+        splices += [_removal(whole, span[0], span[-1]) for span in spans]
+    return apply(skill, splices)
 
 
 def _bare(text: str) -> list[str]:
@@ -109,14 +127,13 @@ def _check_text(skill: Skill, edit: Edit, text: str, block: Block | None) -> Non
             raise EditRefused("it leaves a code fence open, or adds front matter")
         if any(same_text(text, each.text) for each in skill_blocks(skill)):
             raise EditRefused("the skill says that already")
-    in_use = set(_MAYBE_PLACEHOLDER.findall(skill.text))
-
-    def tags(part: str) -> Counter[str]:
-        maybe = [tag for tag in _MAYBE_PLACEHOLDER.findall(part) if tag in in_use]
-        return Counter(_TEMPLATE_TAG.findall(part) + maybe)
-
-    if tags(text) != tags(block.text if block and edit.kind != "add" else ""):
+    if _tags(skill, text) != _tags(skill, block.text if block and edit.kind != "add" else ""):
         raise EditRefused("it touches a placeholder")
+
+
+def _tags(skill: Skill, part: str) -> Counter[str]:
+    maybe = [tag for tag in _MAYBE_PLACEHOLDER.findall(part) if tag in skill.text]
+    return Counter(_TEMPLATE_TAG.findall(part) + maybe)
 
 
 def _insertion(file: str, whole: str, after: Block | None, text: str, newline: str) -> Splice:
@@ -148,13 +165,13 @@ def _last_instruction(blocks: tuple[Block, ...]) -> Block | None:
     return blocks[end - 1] if end else None
 
 
-def _removal(whole: str, block: Block) -> Splice:
-    """Take the block with the smaller of the gaps around it, so that its neighbours stay apart."""
-    blocks = read_blocks(block.file, whole)
-    index = blocks.index(block)
-    before = whole[blocks[index - 1].end : block.start] if index else None
-    after = whole[block.end : blocks[index + 1].start] if index + 1 < len(blocks) else None
+def _removal(whole: str, first: Block, last: Block) -> Splice:
+    """Take the blocks with the smaller of the gaps around them, so their neighbours stay apart."""
+    blocks = read_blocks(first.file, whole)
+    above, below = blocks.index(first) - 1, blocks.index(last) + 1
+    before = whole[blocks[above].end : first.start] if above >= 0 else None
+    after = whole[last.end : blocks[below].start] if below < len(blocks) else None
     if before is not None and not before.strip() and (after is None or len(before) <= len(after)):
-        return Splice(block.file, block.start - len(before), block.end, "")
+        return Splice(first.file, first.start - len(before), last.end, "")
     gap = len(after) if after is not None and not after.strip() else 0
-    return Splice(block.file, block.start, block.end + gap, "")
+    return Splice(first.file, first.start, last.end + gap, "")

@@ -79,6 +79,10 @@ class Journal:
         where = f"kind IN ({', '.join('?' * len(kinds))}) AND (? IS NULL OR run = ?)"
         return self._read(f"{_SELECT} WHERE {where} ORDER BY seq", (*kinds, run, run))
 
+    def runs_with(self, kind: str) -> list[int]:
+        query = "SELECT seq, at, kind, run, key, '{}' FROM records WHERE kind = ? ORDER BY run"
+        return [record.run for record in self._read(query, (kind,)) if record.run]
+
     def last(self, key: str) -> Record | None:
         return next(self._read(f"{_SELECT} WHERE key = ? ORDER BY seq DESC LIMIT 1", (key,)), None)
 

@@ -11,6 +11,7 @@ from skillratchet.core.values import Task
 POOLS = ("diagnosis", "validation", "test")
 TEST_RATIO, VAL_RATIO = 0.2, 0.4
 FEWEST_TASKS_FOR_TEST = 300
+_FEW_PINNED = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,11 @@ def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[st
         )
         return digest(seed, min(strata, key=lambda each: (-strata[each], each))), digest(seed, name)
 
+    # The search can protect only the pinned tasks that it sees. Many would tilt the other pools.
+    pinned = [name for name, members in groups.items() if any(task.pinned for task in members)]
+    pools = dict.fromkeys(pinned if len(pinned) <= _FEW_PINNED * len(groups) else (), "diagnosis")
     dealt: Counter[str] = Counter()
-    pools = {}
-    for turn, name in enumerate(sorted(groups, key=place_in_line), 1):
+    for turn, name in enumerate(sorted(groups.keys() - pools.keys(), key=place_in_line), 1):
         owed = {pool: turn * ratios.share(pool) - dealt[pool] for pool in POOLS}
         pools[name] = max(owed, key=lambda pool: round(owed[pool], 9))
         dealt[pools[name]] += 1

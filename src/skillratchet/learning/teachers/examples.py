@@ -18,17 +18,9 @@ class ExampleTeacher:
     async def diagnose(
         self, skill: Skill, cases: list[Case], causes: list[str], meter: Meter
     ) -> list[Diagnosis]:
-        """A cause is a confusion between two answers."""
-        found = []
-        for case in cases:
-            wanted, given = (
-                _meaning(case.task, as_text(case.task.answer)),
-                _meaning(case.task, case.output),
-            )
-            found.append(
-                Diagnosis(f"{excerpt(wanted, 60)} taken for {excerpt(given, 60) or 'nothing'}")
-            )
-        return found
+        """A cause is the answer that was missed, since an example of it mends any confusion."""
+        missed = (_meaning(case.task, as_text(case.task.answer)) for case in cases)
+        return [Diagnosis(f"misses {excerpt(answer, 60)}") for answer in missed]
 
     async def propose(self, skill: Skill, cases: list[Case], meter: Meter) -> list[Edit]:
         return [Edit.add(_example(case.task), source=case.task.id) for case in cases]

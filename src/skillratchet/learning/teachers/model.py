@@ -16,7 +16,7 @@ from skillratchet.core.text import (
     packaged_prompt,
     without_thinking,
 )
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Tier
+from skillratchet.core.values import Case, Diagnosis, Edit, Rejected, Skill, Tier
 from skillratchet.skills.blocks import Block
 from skillratchet.skills.edits import skill_blocks
 
@@ -37,7 +37,8 @@ class ModelTeacher:
         self, skill: Skill, cases: list[Case], causes: list[str], meter: Meter
     ) -> list[Diagnosis]:
         known = "\n".join(f"- {cause}" for cause in causes[:_MOST_CAUSES]) or "(none yet)"
-        sections = [("skill", {"": skill.text}), ("known_causes", {"": known}), *_failures(cases)]
+        sections = [("skill", {"": _by_file(skill)}), ("known_causes", {"": known})]
+        sections += _failures(cases)
         found, names = {}, {_gist(cause): cause for cause in causes}
         for item in await self._ask("diagnose", sections, "cause", meter):
             tier = as_text(item.get("tier")).strip().lower()
@@ -47,20 +48,23 @@ class ModelTeacher:
                 tier if tier in get_args(Tier) else "defect",  # type: ignore[arg-type]
                 excerpt(item.get("note"), 300),
                 item.get("bad_label") is True,
+                as_text(item.get("file")).strip() or None,
             )
         numbers = range(1, len(cases) + 1)
         usable = any(number in found for number in numbers)
         return [found.get(number, Diagnosis("")) for number in numbers] if usable else []
 
     async def propose(self, skill: Skill, cases: list[Case], meter: Meter) -> list[Edit]:
-        blocks = skill_blocks(skill)
+        blocks, several = skill_blocks(skill), len(skill.files) > 1
         numbered = "\n\n".join(
-            f"[{number}{', frozen' * block.frozen}] {block.text}"
+            f"[{number}{f', in {block.file}' * several}{', frozen' * block.frozen}] {block.text}"
             for number, block in enumerate(blocks, 1)
         )
         nearby = {near.task.id: near for case in cases for near in case.nearby[:1]}
         successes = [("success", _parts(near)) for near in nearby.values()]
         sections = [("skill", {"": numbered or "(empty)"}), *successes, *_failures(cases)]
+        if rejected := cases[0].rejected:
+            sections.append(("rejected", {"": "\n".join(map(_rejection, rejected))}))
         items = await self._ask("propose", sections, "edit", meter)
         return [edit for item in items if (edit := _edit(item, blocks, cases))]
 
@@ -79,6 +83,17 @@ def _gist(cause: str) -> tuple[str, ...]:
     return tuple(re.sub(r"(ed|es?|s|ing)$", "", w) for w in re.findall(r"[^\W_]+", cause.lower()))
 
 
+def _by_file(skill: Skill) -> str:
+    if len(skill.files) == 1:
+        return skill.text
+    return "\n".join(f'<file name="{n}">\n{text}\n</file>' for n, text in skill.files.items())
+
+
+def _rejection(each: Rejected) -> str:
+    edit = each.edit
+    return f"- {edit.kind} {excerpt(edit.text or edit.target, 300)!r}: {each.reason}"
+
+
 def _failures(cases: Sequence[Case]) -> list[tuple[str, dict[str, str]]]:
     return [(f'failure case="{number}"', _parts(case)) for number, case in enumerate(cases, 1)]
 
@@ -87,6 +102,7 @@ def _parts(case: Case) -> dict[str, str]:
     found = case.diagnosis
     return {
         "Task: ": case.task.input,
+        "Category: ": case.task.category or "",
         "Options: ": " | ".join(case.task.options),
         "Trace: ": case.trace,
         "Agent's answer: ": case.output or "(none)",
@@ -95,6 +111,7 @@ def _parts(case: Case) -> dict[str, str]:
         if case.feedback.startswith("Expected: ")
         else case.feedback,
         "Cause: ": f"{found.cause}. {found.note}" if found else "",
+        "File at fault: ": (found and found.file) or "",
     }
 
 

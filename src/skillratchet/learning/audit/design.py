@@ -1,0 +1,164 @@
+"""Which blocks each rollout of an audit leaves out.
+
+Leaving out one at a time is exact for an agent that is deterministic. For any other, a task runs
+a few times and each block is out in one of them, so every rollout is evidence on every block.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import groupby, islice
+from statistics import NormalDist, fmean
+
+import numpy as np
+
+from skillratchet.evidence.power import RERUN_DISAGREEMENT
+from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
+from skillratchet.learning.lab import Job, On
+from skillratchet.learning.trial import SHARING_HALVES
+
+ARMS, STEADY_ARMS = 4, 6  # where reruns agree, the other blocks' effects are most of the noise
+RERUNS, MOST_PASSES = 20, 8
+FEWEST_UNITS, _FIRST_RERUNS = 48, 8
+_FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE = 30, 0.015
+_FIRST_CHUNKS, _ESSENTIAL_LOSS, _ESSENTIAL_SHARE = 6, 0.2, 0.6
+_TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 16, 0.05
+_SPREAD = 0.04  # the variance of a typical block's effect from task to task
+
+
+def fewest_calls(blocks: int, groups_needed: int) -> int:
+    return 2 * RERUNS + ARMS * max(3 * blocks, 2 * groups_needed)
+
+
+def calls_for_one_out(blocks: int, tasks: int) -> int:
+    return RERUNS + (blocks + 1) * tasks
+
+
+def resolution(blocks: int, tasks: int, calls: int) -> float:
+    """Half the width of a block's interval, for a typical agent."""
+    runs = min(calls / ARMS, MOST_PASSES * tasks)
+    variance = RERUN_DISAGREEMENT / 2 * ARMS / (ARMS - 1) / runs + _SPREAD / min(runs, tasks)
+    return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+
+
+class Design:
+    """`essential` blocks go out only alone: without one, a rollout says nothing of the rest."""
+
+    def __init__(self, bench: Bench, calls_left: Callable[[], int]) -> None:
+        self._bench, self._left = bench, calls_left
+        self._everything = range(len(bench.blocks))
+        self.essential: list[int] = []
+        self.one_out = len(bench.blocks) <= ARMS
+        self.unit = [0] * len(bench.tasks)  # tasks of one group or one chunk share a unit
+
+    async def run(self) -> None:
+        bench = self._bench
+        first = bench.rng.permutation(len(bench.tasks))[: min(RERUNS, self._left() // 4)].tolist()
+        for tasks in first[:_FIRST_RERUNS], first[_FIRST_RERUNS:]:
+            jobs = [(task, WHOLE) for task in tasks]
+            if await bench.run(jobs) != await bench.run(jobs):
+                break
+        self._arms = STEADY_ARMS if bench.steady else ARMS
+        chunks = self._chunks()
+        if bench.steady and not self.one_out:
+            order = [*first, *bench.rng.permutation(len(bench.tasks)).tolist()]
+            self.one_out = await self._while_deterministic(list(dict.fromkeys(order)))
+            if self.one_out:
+                return
+            chunks.sort(key=lambda chunk: max(len(bench.history[task]) for task in chunk) > ARMS)
+        await self._passes(chunks)
+
+    async def _while_deterministic(self, tasks: list[int]) -> bool:
+        """False on seeing that any change of the prompt shakes results, as with most models."""
+        bench, arms = self._bench, self._one_out_arms()
+        affordable = (self._left() + RERUNS) // len(arms)
+        if affordable < min(len(tasks), _FEWEST_FOR_ONE_OUT):
+            return False
+        done = shaken = 0
+        while wave := tasks[done:][: min(max(done // 2, 2), self._left() // (len(arms) - 1))]:
+            jobs = [(task, arm) for arm in arms for task in wave if not bench.scores(task, arm)]
+            if len(jobs) > self._left():
+                jobs = [job for job in jobs if job[0] in wave[: self._left() // len(arms)]]
+            await bench.run(jobs)
+            for task in (each for each in wave if bench.scores(each, arms[-1])):
+                scores = [bench.scores(task, arm)[-1] for arm in arms]
+                shaken += sum(score != scores[0] for score in scores) >= max(len(arms) // 5, 3)
+            done += len(wave)
+            if shaken > _SHAKEN_SHARE * done and affordable < len(tasks):
+                return False
+        return True
+
+    async def _passes(self, chunks: list[list[int]]) -> None:
+        bench = self._bench
+        queue = iter(chunks * (1 if bench.steady and self.one_out else MOST_PASSES))
+        size = _FIRST_CHUNKS
+        while jobs := self._affordable(islice(queue, size)):
+            await bench.run(jobs)
+            if not self.one_out:
+                self._hold_essentials()
+            size = min(2 * size, len(chunks))
+
+    def _affordable(self, chunks: Iterator[list[int]]) -> list[Job]:
+        jobs, left = list[Job](), self._left()
+        lacking = {
+            block: _TASKS_FOR_AN_ESSENTIAL - self._tasks_without(block) for block in self.essential
+        }
+        for chunk in chunks:
+            arms = self._one_out_arms() if self.one_out else self._random_arms()
+            arms += [
+                (b,) for b, n in lacking.items() if n > 0 or self._bench.rng.random() < _LATER_SHARE
+            ]
+            lacking = {block: count - len(chunk) for block, count in lacking.items()}
+            chunk = chunk[: (left - len(jobs)) // len(arms)]
+            jobs += [(task, arm) for arm in arms for task in chunk]
+        return jobs
+
+    def _one_out_arms(self) -> list[On]:
+        return [WHOLE, *((block,) for block in self._everything)]
+
+    def _random_arms(self) -> list[On]:
+        arm = self._bench.rng.integers(self._arms, size=len(self._everything))
+        arm[self.essential] = self._arms
+        return [tuple(np.flatnonzero(arm == each).tolist()) for each in range(self._arms)]
+
+    def _tasks_without(self, block: int) -> int:
+        return len({result.task for result in self._bench.results if block in result.on})
+
+    def _hold_essentials(self) -> None:
+        results = self._bench.results
+        whole = fmean(result.score for result in results if result.on == WHOLE)
+        self.essential = []  # chosen anew, so that one held by mistake is let go
+        while rest := [r for r in results if not set(r.on) & set(self.essential)]:
+            scores = np.array([result.score for result in rest])
+            out = np.zeros((len(rest), len(self._everything)), dtype=bool)
+            for row, result in enumerate(rest):
+                out[row, list(result.on)] = True
+            runs_out, total_out = out.sum(axis=0), scores @ out
+            with_it = (scores.sum() - total_out) / np.maximum(len(rest) - runs_out, 1)
+            loss = (with_it - total_out / np.maximum(runs_out, 1)) * (runs_out >= 12)
+            block = int(loss.argmax())
+            if loss[block] < max(_ESSENTIAL_LOSS, _ESSENTIAL_SHARE * with_it[block]):
+                break
+            self.essential.append(block)
+        cut = [result.score for result in rest if len(result.on) > 1]
+        if len(cut) >= 6 * ARMS and whole - fmean(cut) > max(whole / 2, 1.5 * _ESSENTIAL_LOSS):
+            self.one_out, self.essential = True, []  # too many are needed to leave out several
+
+    def _chunks(self) -> list[list[int]]:
+        """Tasks that share their prompts, in random order. They are many, to tell blocks apart."""
+        bench = self._bench
+        reached = min(len(bench.tasks), self._left() // self._arms)
+        size = min(max(reached // max(FEWEST_UNITS, 3 * len(bench.blocks)), 1), SHARING_HALVES)
+        groups = [
+            list(each) for _, each in groupby(range(len(bench.tasks)), bench.group.__getitem__)
+        ]
+        units: list[list[int]] = [[]]
+        for index in bench.rng.permutation(len(groups)):
+            if len(units[-1]) >= size:
+                units.append([])
+            units[-1] += groups[index]
+        chunks = []
+        for number, tasks in enumerate(units):
+            for task in tasks:
+                self.unit[task] = number
+            chunks += [each.tolist() for each in np.array_split(tasks, max(len(tasks) // size, 1))]
+        return [chunks[index] for index in bench.rng.permutation(len(chunks))]

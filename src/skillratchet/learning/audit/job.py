@@ -1,0 +1,157 @@
+"""`audit`, from a begun run to its recorded result."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from skillratchet.core.errors import BudgetSpent, Stopped
+from skillratchet.core.text import count_tokens
+from skillratchet.core.values import Skill, Spend
+from skillratchet.learning import lessons
+from skillratchet.learning.allowance import Allowance
+from skillratchet.learning.audit.bench import Bench
+from skillratchet.learning.audit.design import Design
+from skillratchet.learning.audit.measures import BlockEffect, Measures, measures
+from skillratchet.learning.audit.prune import shorter_skill
+from skillratchet.learning.pins import pinned_tasks
+from skillratchet.learning.promotion import Contest, judge, no_contest, promote
+from skillratchet.learning.results import Judged
+from skillratchet.runner.runner import Runner
+from skillratchet.skills.diff import skill_diff
+from skillratchet.workspace.pools import Groups, Pools
+from skillratchet.workspace.runs import end_run
+from skillratchet.workspace.versions import Version, Versions
+
+_MEASURES = TypeAdapter(Measures)
+SHARE_TO_CHECK = 0.25  # of the calls before validation, for checking the shorter skill
+
+
+@dataclass(frozen=True)
+class Auditing:
+    """`groups` are of the diagnosis pool. `measured` is a run whose measures are used again."""
+
+    pools: Pools
+    groups: Groups
+    base: Version
+    seed: int
+    margin: float
+    prune: bool
+    selected: bool
+    measured: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruned(Judged):
+    """Here `proven` means that the candidate is worse by less than `margin`, if at all."""
+
+    candidate: Skill = field(repr=False)
+    diff: str = field(repr=False)
+    margin: float
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResult:
+    id: int
+    status: Literal["done", "incomplete"]
+    reason: str = ""
+    base: str
+    blocks: list[BlockEffect]
+    method: str | None = None
+    pool: str = "diagnosis"
+    tasks: int = 0
+    groups: int = 0
+    margin: float
+    selected: bool  # the skill was learned on some of these tasks
+    pruned: Pruned | None = None
+    retired: list[int] = field(default_factory=list)  # lessons
+    spend: Spend
+    reused: bool = False
+
+
+async def audit(runner: Runner, job: Auditing) -> AuditResult:
+    skill = Versions(runner.journal).skill(job.base.skill)
+    validation = len(job.pools.tasks("validation")) * job.prune
+    allowance = Allowance(runner, validation, len(pinned_tasks(job.pools)) * job.prune)
+    known: dict[str, Any] = {"blocks": [], "status": "done"}
+    try:
+        found = await _measure(runner, job, skill, allowance)
+        known |= {name: getattr(found, name) for name in ("blocks", "method", "tasks", "groups")}
+        contest = await _shorten(runner, job, skill, found, allowance) if job.prune else None
+        outcome = no_contest("No block can be spared, so no look was spent.")
+        if contest and contest.candidate != skill:
+            outcome = await judge(runner, contest)
+        known["retired"] = lessons.note_audit(runner, found, job.base, repeated=bool(job.measured))
+        if contest:
+            outcome |= promote(runner, contest, outcome)
+            known["pruned"] = _pruned(runner, skill, contest, outcome)
+    except Stopped as stop:
+        known |= {"status": "incomplete", "reason": str(stop)}
+    result = AuditResult(
+        **known,
+        id=runner.run,
+        base=job.base.name,
+        margin=job.margin,
+        selected=job.selected,
+        spend=replace(runner.account.spend),
+    )
+    if result.status == "done":
+        end_run(runner.journal, runner.run, asdict(result))
+    return result
+
+
+async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allowance) -> Measures:
+    for record in runner.journal.records("measures", run=job.measured or runner.run):
+        return _MEASURES.validate_python(record.body)
+    bench, checking = Bench(runner, job.groups, skill, job.seed), SHARE_TO_CHECK * job.prune
+    design = Design(bench, lambda: allowance.for_search(bench.steady, True, sparing=checking))
+    runner.stage = lambda: f"auditing {len(bench.blocks)} blocks"
+    try:
+        await design.run()
+    except BudgetSpent:
+        if not any(result.on for result in bench.results):
+            raise
+    if not any(result.on for result in bench.results):
+        raise BudgetSpent("The budget has no room to leave out a block. Raise it to go on.")
+    found = measures(bench, design, job.margin)
+    runner.journal.append("measures", asdict(found), run=runner.run)
+    return found
+
+
+async def _shorten(
+    runner: Runner, job: Auditing, skill: Skill, found: Measures, allowance: Allowance
+) -> Contest:
+    """Once recorded, the candidate is final: nothing that validation shows can change it."""
+    versions = Versions(runner.journal)
+    recorded = [each.skill for each in versions.candidates() if each.run == runner.run]
+    if recorded:
+        candidate = versions.skill(recorded[0])
+    else:
+        runner.stage = lambda: "checking the shorter skill"
+        bench = Bench(runner, job.groups, skill, job.seed)
+        bench.scope = f"check {runner.run}"  # a resume comes here without replaying the measures
+
+        def left() -> int:
+            return allowance.for_search(found.steady, True, name="check")
+
+        candidate = await shorter_skill(bench, found.blocks, found.steady, job.margin, left)
+        if candidate != skill:
+            versions.add_candidate(candidate, job.base, runner.run)
+    allowance.release()
+    return Contest(job.pools, job.base, candidate, found.steady, margin=job.margin)
+
+
+def _pruned(runner: Runner, skill: Skill, contest: Contest, outcome: dict[str, Any]) -> Pruned:
+    return Pruned(
+        **outcome,
+        id=runner.run,
+        base=contest.base.name,
+        spend=replace(runner.account.spend),
+        candidate=contest.candidate,
+        diff=skill_diff(skill, contest.candidate),
+        margin=contest.margin,
+        tokens_before=count_tokens(skill.text),
+        tokens_after=count_tokens(contest.candidate.text),
+    )

@@ -1,0 +1,117 @@
+"""From an audit's rollouts to each block's effect and verdict."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from skillratchet.core.text import count_tokens
+from skillratchet.evidence.factorial import Factorial
+from skillratchet.evidence.power import for_margins
+from skillratchet.evidence.signflip import Estimate, paired
+from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
+from skillratchet.learning.audit.design import Design
+from skillratchet.learning.lab import Result
+
+_TASKS_TO_CALL_IDLE = 30
+
+
+@dataclass(frozen=True)
+class BlockEffect:
+    """`delta` is the score with the block, minus the score without it."""
+
+    text: str
+    file: str
+    line: int
+    tokens: int
+    delta: float
+    low: float
+    high: float
+    verdict: Literal["helpful", "harmful", "idle", "unknown"]
+
+
+@dataclass(frozen=True)
+class Measures:
+    method: Literal["leave-one-out", "factorial"]
+    steady: bool
+    tasks: int
+    groups: int
+    blocks: list[BlockEffect]
+
+
+def measures(bench: Bench, design: Design, margin: float) -> Measures:
+    alpha, count = block_alpha(len(bench.blocks)), len(bench.blocks)
+    tasks = {result.task for result in bench.results if result.on}
+    sizes = list(Counter(bench.group[task] for task in tasks).values())
+    if design.one_out:
+        estimates = [_one_out(bench, block, alpha) for block in range(count)]
+    else:
+        estimates = _factorial(bench, design, alpha)
+    exact = design.one_out and bench.steady and len(tasks) >= _TASKS_TO_CALL_IDLE
+    blocks = []
+    for index, (block, found) in enumerate(zip(bench.blocks, estimates, strict=True)):
+        safe = found and for_margins(found, sizes)
+        delta, low, high = (safe.mean, max(safe.low, -1), min(safe.high, 1)) if safe else (0, -1, 1)
+        idle = max(-low, high) < margin or (exact and not any(_differences(bench, index).values()))
+        verdict = "helpful" if low > 0 else "harmful" if high < 0 else "idle" if idle else "unknown"
+        line = bench.base.files[block.file].count("\n", 0, block.start) + 1
+        place = block.text, block.file, line, count_tokens(block.text)
+        blocks.append(BlockEffect(*place, delta, low, high, verdict))  # type: ignore[arg-type]
+    method: Literal["leave-one-out", "factorial"] = (
+        "leave-one-out" if design.one_out else "factorial"
+    )
+    return Measures(method, bench.steady, len(tasks), len(sizes), blocks)
+
+
+def _differences(bench: Bench, block: int) -> dict[int, float]:
+    arms = {
+        task: (bench.scores(task, WHOLE), bench.scores(task, (block,))) for task in bench.history
+    }
+    return {task: fmean(whole) - fmean(cut) for task, (whole, cut) in arms.items() if whole and cut}
+
+
+def _one_out(bench: Bench, block: int, alpha: float) -> Estimate | None:
+    differences = _differences(bench, block)
+    groups = [bench.group[task] for task in differences]
+    return paired(list(differences.values()), groups, alpha) if differences else None
+
+
+def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | None]:
+    rest = [result for result in bench.results if not set(result.on) & set(design.essential)]
+    task = np.array([result.task for result in rest])
+    present = np.ones((len(rest), len(bench.blocks)))
+    for row, result in enumerate(rest):
+        present[row, list(result.on)] = 0
+    scores = np.array([result.score for result in rest])
+    fit = Factorial(task, np.array(design.unit)[task], present, scores)
+    estimates = [fit.effect(block, alpha) for block in range(len(bench.blocks))]
+    whole = dict(zip(fit.tasks.tolist(), fit.whole_scores().tolist(), strict=True))
+    for block in design.essential:
+        others = set(design.essential) - {block}
+        cut = [each for each in bench.results if block in each.on and not others & set(each.on)]
+        estimates[block] = _essential(design, whole, _means(cut), alpha)
+    return estimates
+
+
+def _essential(
+    design: Design, with_it: dict[int, float], without: dict[int, float], alpha: float
+) -> Estimate | None:
+    """Few tasks ran without it. They are weighted up to stand for all, which ran with it."""
+    sampled = with_it.keys() & without.keys()
+    if not sampled:
+        return None
+    usual, weight = fmean(without[task] for task in sampled), len(with_it) / len(sampled)
+    differences = [
+        score - usual - weight * (without.get(task, usual) - usual)
+        for task, score in with_it.items()
+    ]
+    return paired(differences, [str(design.unit[task]) for task in with_it], alpha)
+
+
+def _means(results: list[Result]) -> dict[int, float]:
+    scores: dict[int, list[float]] = {}
+    for result in results:
+        scores.setdefault(result.task, []).append(result.score)
+    return {task: fmean(each) for task, each in scores.items()}

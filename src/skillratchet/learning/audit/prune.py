@@ -1,0 +1,82 @@
+"""Choosing the shorter skill, on the diagnosis pool."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from skillratchet.core.errors import BudgetSpent
+from skillratchet.core.values import Skill
+from skillratchet.evidence.signflip import Floats
+from skillratchet.learning.audit.bench import Bench
+from skillratchet.learning.audit.measures import BlockEffect
+from skillratchet.learning.culprit import first_to_break
+from skillratchet.skills.blocks import Block, read_blocks
+from skillratchet.skills.edits import is_removable, without
+
+_MOST_CHECKED, _WITNESSES = 300, 8
+
+
+async def shorter_skill(
+    bench: Bench, effects: list[BlockEffect], steady: bool, margin: float, left: Callable[[], int]
+) -> Skill:
+    """Harmful blocks go, and so do the others that are not helpful, while little seems lost."""
+    harmful = [index for index, each in enumerate(effects) if each.verdict == "harmful"]
+    spare = [index for index, each in enumerate(effects) if each.verdict in ("idle", "unknown")]
+    spare.sort(key=lambda index: effects[index].delta / effects[index].tokens)
+    losses = accumulate(max(effects[index].delta, 0) for index in spare)
+    spare = [index for index, loss in zip(spare, losses, strict=True) if loss <= margin / 2]
+    if spare:
+        with suppress(BudgetSpent):
+            await _put_back_what_is_missed(bench, harmful, spare, steady, margin, left())
+    gone = {bench.blocks[index] for index in (*harmful, *spare)}
+    return without(bench.base, gone | _emptied_headings(bench.base, gone))
+
+
+async def _put_back_what_is_missed(
+    bench: Bench, harmful: list[int], spare: list[int], steady: bool, margin: float, calls: int
+) -> None:
+    """Of two blocks that say the same, each is idle, and one must stay."""
+
+    async def scores(tasks: np.ndarray, out: list[int]) -> Floats:
+        on = tuple(sorted([*harmful, *out]))
+        return np.array(await bench.run([(task, on) for task in tasks.tolist()]))
+
+    async def holds(tasks: np.ndarray, least: float, out: list[int]) -> bool:
+        return bool((await scores(tasks, out)).mean() > least)
+
+    tasks = bench.rng.permutation(len(bench.tasks))[: min(calls // 3, _MOST_CHECKED)]
+    if not len(tasks):
+        return
+    before = await scores(tasks, [])
+    loss = before - await scores(tasks, spare)
+    chance = 0 if steady else 1.5 * loss.std() / len(loss) ** 0.5
+    while spare and loss.mean() > max(margin / 4, chance):
+        hurt = np.flatnonzero(loss > 0)
+        few = hurt[: 1 if steady else _WITNESSES]
+        halfway = float((before[few] - loss[few] / 2).mean())
+        spare.remove(await first_to_break(spare, partial(holds, tasks[few], halfway)))
+        loss[hurt] = before[hurt] - await scores(tasks[hurt], spare)
+
+
+def _emptied_headings(skill: Skill, gone: set[Block]) -> set[Block]:
+    emptied = set()
+    for name, text in skill.files.items():
+        blocks = read_blocks(name, text)
+        for start, heading in enumerate(blocks, 1):
+            if heading.kind == "heading" and is_removable(skill, heading):
+                ends = (
+                    n for n in range(start, len(blocks)) if _depth(blocks[n]) <= _depth(heading)
+                )
+                section = [b for b in blocks[start : next(ends, None)] if b.kind != "heading"]
+                emptied |= {heading} if section and gone.issuperset(section) else set()
+    return emptied
+
+
+def _depth(block: Block) -> float:
+    if block.kind != "heading":
+        return np.inf
+    text = block.text.strip()
+    return len(text) - len(text.lstrip("#")) or (1 if text.endswith("=") else 2)

@@ -1,0 +1,61 @@
+"""An audit as lines of text."""
+
+from collections.abc import Iterator
+
+from skillratchet.core.text import count, excerpt
+from skillratchet.learning.audit.job import AuditResult, Pruned
+from skillratchet.report.figures import cost, points
+from skillratchet.report.terminal import RESUME, Line, apply_line, diff_lines, verdict_lines
+
+_STYLES = {"helpful": "green", "harmful": "red", "idle": "dim", "unknown": ""}
+
+
+def audit_lines(result: AuditResult) -> Iterator[Line]:
+    if result.blocks:
+        yield from _block_lines(result)
+    if result.retired:
+        yield f"Lessons retired as harmful: {', '.join(map(str, result.retired))}."
+    if result.pruned:
+        yield from _pruning_lines(result.pruned)
+    elif result.status == "incomplete":
+        yield "Incomplete.", "bold red"
+        yield from (result.reason, RESUME)
+    elif any(block.verdict != "helpful" for block in result.blocks):
+        yield "`skillratchet audit --prune` proposes a shorter skill from these results."
+    yield f"Cost: {cost(result.spend)}."
+    if result.pruned and result.pruned.version:
+        yield apply_line(result.pruned.version)
+
+
+def _block_lines(result: AuditResult) -> Iterator[Line]:
+    yield f"{'':8}{'Effect':>7}  {'Interval':<17}{'Tokens':>6}  Block", "bold"
+    for each in result.blocks:
+        effect = f"{100 * each.delta:+.1f}" if each.delta else "0"
+        interval = f"{points(each.low)} to {points(each.high)}"
+        block = f"{each.file}:{each.line}  {excerpt(each.text, 48)}"
+        row = f"{each.verdict:<8}{effect:>7}  {interval:<17}{each.tokens:>6,}  {block}"
+        yield row, _STYLES[each.verdict]
+    groups = f" in {count(result.groups, 'group')}" if result.groups != result.tasks else ""
+    yield (
+        f"\nEffects are in points, for {result.base} on {count(result.tasks, 'diagnosis task')}"
+        f"{groups} ({result.method}). The intervals hold together, 95 times in 100."
+    )
+    if any(each.verdict == "unknown" for each in result.blocks):
+        yield (
+            f"A block is unknown while its interval has both zero and {100 * result.margin:g} "
+            "points of help or harm. More tasks or calls narrow it."
+        )
+    if result.selected:
+        yield "The skill was selected on these tasks, which flatters its blocks."
+
+
+def _pruning_lines(pruned: Pruned) -> Iterator[Line]:
+    yield ""
+    yield from diff_lines(pruned.diff)
+    yield from verdict_lines(pruned)
+    if pruned.diff:
+        yield (
+            f"The skill shrinks from about {pruned.tokens_before:,} tokens to "
+            f"{pruned.tokens_after:,}. A block that no task tests looks idle: freeze any "
+            "that must stay."
+        )

@@ -1,0 +1,43 @@
+"""What each file of a skill's folder is for: one category, one tool, or all tasks."""
+
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from skillratchet.core.text import column_key
+from skillratchet.core.values import Skill, Task
+
+_CATEGORIES, _TOOLS = "categories", "tools"
+
+
+def instructions_for(skill: Skill, task: Task, tools: Collection[str]) -> Skill:
+    """Without the tools' descriptions, and without the files of the other categories."""
+    unread = {f"{_TOOLS}/{name}.md" for name in tools}
+    if task.category:
+        unread |= {
+            name
+            for name in skill.files
+            if name.startswith(f"{_CATEGORIES}/") and not _is_for(name, task.category)
+        }
+    kept = {name: text for name, text in skill.files.items() if name not in unread}
+    return skill if len(kept) == len(skill.files) else Skill.of(kept)
+
+
+def tool_description(skill: Skill, tool: str) -> str:
+    return skill.files.get(f"{_TOOLS}/{tool}.md", "").lstrip("\ufeff").strip()
+
+
+def file_for(skill: Skill, task: Task, named: str | None) -> str | None:
+    """Where an edit for this task's failure goes: to the named file, or else to its category's."""
+    if len(skill.files) == 1:
+        return None
+    if named in skill.files:
+        return named
+    for wanted in filter(None, [named and PurePosixPath(named).stem, task.category]):
+        if len(found := [name for name in skill.files if _is_for(name, wanted)]) == 1:
+            return found[0]
+    return next(iter(skill.files))
+
+
+def _is_for(file: str, name: str) -> bool:
+    parts = PurePosixPath(file).with_suffix("").parts
+    return column_key(name) in map(column_key, parts)
