@@ -1,7 +1,9 @@
 import itertools
 import json
+import random
 import re
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -318,3 +320,44 @@ def test_causes_that_differ_only_in_spelling_are_one(provider):
     )
     result = toy.learn(teacher=MODELS["openai"])
     assert (result.verdict, len(result.causes)) == ("proven", 3)
+
+
+def test_a_sloppy_teacher_s_replies_are_still_read(provider):
+    """Small models leave out the case's number, and name blocks that are not there."""
+
+    def script(seen):
+        topics = re.findall(r"<failure.*\nTask: (\w+)", seen.user)
+        if '"edit"' in seen.system:
+            return json.dumps({"edit": "replace", "block": 99, "text": toy.rule(topics[0])})
+        return "\n".join(json.dumps({"cause": topic}) for topic in topics)
+
+    provider.script = script
+    result = toy.learn(teacher=MODELS["openai"])
+    assert (result.verdict, set(result.causes)) == ("proven", {"alpha", "beta", "gamma"})
+
+
+def test_a_dear_teacher_is_asked_less(provider):
+    def script(seen):
+        if '"edit"' not in seen.system:
+            return world(seen)
+        topic = re.search(r"<failure.*\nTask: (\w+)", seen.user)[1]
+        return json.dumps(
+            {"edit": "add", "text": f"{toy.rule(topic)} {zlib.crc32(seen.user.encode())}"}
+        )
+
+    def teacher_calls(price):
+        rng = random.Random(0)
+
+        async def agent(task, skill):
+            return toy.solve(task.input, skill.text) if rng.random() < 0.7 else "slip"
+
+        settings = {"models": {MODELS["openai"]: {"price": [price, 0]}}, "agent_usd": 0.001}
+        budget = sr.Budget(calls=1500, usd=1000)
+        tasks, teacher = toy.make_tasks(300), MODELS["openai"]
+        result = toy.learn(
+            tasks, agent, teacher=teacher, budget=budget, workspace=str(price), **settings
+        )
+        return result.spend.teacher_calls
+
+    provider.script = script
+    assert teacher_calls(2000) < 0.8 * teacher_calls(10)

@@ -56,6 +56,23 @@ def test_batches_and_cached_prefixes_say_what_plain_generation_says(make_model, 
             assert reply == plain[0, len(prompt.tokens) :].tolist()
 
 
+def test_guessed_tokens_change_no_reply_and_save_steps(tokenizer):
+    model, steps = real_model().eval(), []
+    model.register_forward_hook(lambda *_: steps.append(1))
+    engine, line = Engine(model, tokenizer), "the red fox met the red hen by the old mill at noon"
+    questions = [f"Repeat this twice: {line}", f"Say again, with dog for hen: {line}"]
+    for count in 1, 2:
+        prompts = [engine.prompt(turns("Obey.", each), (), 24, 0.0) for each in questions[:count]]
+        steps.clear()
+        replies = engine.decode(prompts)
+        assert len(steps) < max(map(len, replies))
+        for prompt, reply in zip(prompts, replies, strict=True):
+            plain = model.generate(
+                torch.tensor([prompt.tokens]), max_new_tokens=24, do_sample=False
+            )
+            assert reply == plain[0, len(prompt.tokens) :].tolist()
+
+
 def test_a_shared_prefix_is_computed_once(tokenizer):
     model, read = real_model(), []
     model.get_input_embeddings().register_forward_pre_hook(

@@ -75,7 +75,7 @@ class Parts:
             )
         return MATCHING[name](argument) if name else ByTask()
 
-    def teacher(self) -> Teacher:
+    def teacher(self, labels: tuple[str, ...]) -> Teacher:
         """By default a hosted agent teaches itself, and any other learns from examples."""
         given = self._object(self._settings.teacher)
         if given is None and (model := self.agent_model()) and model.remote:
@@ -83,7 +83,9 @@ class Parts:
         if given is None or given == "examples":
             return ExampleTeacher()
         if isinstance(given, str):
-            return ModelTeacher(self._model(given, "examples or python:FILE.py:NAME"))
+            model = self._model(given, "examples or python:FILE.py:NAME")
+            # A small model is slow to diagnose, and gives like failures unlike names.
+            return ModelTeacher(model, by_answer=bool(labels) and not model.remote)
         try:
             given = given() if inspect.isclass(given) else given
         except TypeError as error:

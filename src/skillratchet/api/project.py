@@ -67,7 +67,7 @@ class Project:
         self.scorer, model = parts.scorer(), parts.agent_model()
         self.tasks, labels = self._load_tasks(model)
         self.agent = parts.agent(labels, self.skill_path)
-        self.teacher = parts.teacher() if with_teacher else None
+        self.teacher = parts.teacher(labels) if with_teacher else None
         used: list[Part] = [self.agent, self.scorer, *filter(None, [self.teacher])]
         self.models = list({id(each): each for part in used for each in part.models}.values())
         self.usd = self._dollar_cap()

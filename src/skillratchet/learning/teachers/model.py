@@ -17,6 +17,7 @@ from skillratchet.core.text import (
     without_thinking,
 )
 from skillratchet.core.values import Case, Diagnosis, Edit, Rejected, Skill, Tier
+from skillratchet.learning.teachers.examples import ExampleTeacher
 from skillratchet.skills.blocks import Block
 from skillratchet.skills.edits import skill_blocks
 
@@ -26,24 +27,33 @@ _MOST_CAUSES = 40
 
 
 class ModelTeacher:
-    def __init__(self, model: Model) -> None:
-        self._model, self.models = model, (model,)
+    """With `by_answer`, a cause is the answer that was missed, and the model only writes edits."""
+
+    def __init__(self, model: Model, by_answer: bool = False) -> None:
+        self._model, self.models, self._by_answer = model, (model,), by_answer
         self._prompts = {
-            name: packaged_prompt(__package__, name) for name in ("diagnose", "propose")
+            name: packaged_prompt(__package__, name) for name in ("diagnose", "files", "propose")
         }
         self.name, self.identity = model.name, digest(model.identity)
 
     async def diagnose(
         self, skill: Skill, cases: list[Case], causes: list[str], meter: Meter
     ) -> list[Diagnosis]:
+        if self._by_answer:
+            return await ExampleTeacher().diagnose(skill, cases, causes, meter)
         known = "\n".join(f"- {cause}" for cause in causes[:_MOST_CAUSES]) or "(none yet)"
         sections = [("skill", {"": _by_file(skill)}), ("known_causes", {"": known})]
         sections += _failures(cases)
         found, names = {}, {_gist(cause): cause for cause in causes}
-        for item in await self._ask("diagnose", sections, "cause", meter):
+        system = self._prompts["diagnose"] + f"\n\n{self._prompts['files']}" * (
+            len(skill.files) > 1
+        )
+        items = await self._ask(system, sections, "cause", meter)
+        for position, item in enumerate(items, 1):
+            number = _number(item.get("case")) or position * (len(items) == len(cases))
             tier = as_text(item.get("tier")).strip().lower()
             cause = names.setdefault(_gist(item["cause"]), excerpt(item["cause"]))
-            found[_number(item.get("case"))] = Diagnosis(
+            found[number] = Diagnosis(
                 "" if cause.lower() in get_args(Tier) else cause,  # small models mix the two up
                 tier if tier in get_args(Tier) else "defect",  # type: ignore[arg-type]
                 excerpt(item.get("note"), 300),
@@ -62,16 +72,16 @@ class ModelTeacher:
         )
         nearby = {near.task.id: near for case in cases for near in case.nearby[:1]}
         successes = [("success", _parts(near)) for near in nearby.values()]
-        sections = [("skill", {"": numbered or "(empty)"}), *successes, *_failures(cases)]
-        if rejected := cases[0].rejected:
-            sections.append(("rejected", {"": "\n".join(map(_rejection, rejected))}))
-        items = await self._ask("propose", sections, "edit", meter)
+        rejected = "\n".join(map(_rejection, cases[0].rejected))
+        sections = [("skill", {"": numbered or "(empty)"})]
+        # Before the failures, since a small model copies whatever it read last.
+        sections += [("rejected", {"": rejected})] * bool(rejected) + successes + _failures(cases)
+        items = await self._ask(self._prompts["propose"], sections, "edit", meter)
         return [edit for item in items if (edit := _edit(item, blocks, cases))]
 
     async def _ask(
-        self, prompt: str, sections: list[tuple[str, dict[str, str]]], key: str, meter: Meter
+        self, system: str, sections: list[tuple[str, dict[str, str]]], key: str, meter: Meter
     ) -> list[dict[str, Any]]:
-        system = self._prompts[prompt]
         room = min(int(self._model.prompt_room * _ESTIMATE_TO_REAL), LONGEST_PROMPT)
         text = _within(sections, room - count_tokens(system))
         done = await meter(self._model, Request(system, (Message("user", text),)))
@@ -103,7 +113,7 @@ def _parts(case: Case) -> dict[str, str]:
     return {
         "Task: ": case.task.input,
         "Category: ": case.task.category or "",
-        "Options: ": " | ".join(case.task.options),
+        "The agent could answer: ": " | ".join(case.task.options),
         "Trace: ": case.trace,
         "Agent's answer: ": case.output or "(none)",
         "Right answer: ": as_text(case.task.answer),
@@ -161,5 +171,5 @@ def _edit(item: dict[str, Any], blocks: Sequence[Block], cases: Sequence[Case]) 
     if kind not in ("add", "replace", "delete") or not isinstance(text, str):
         return None
     if block is None or (kind == "add" and block.frozen):
-        return Edit.add(text, source=source) if kind == "add" else None
+        return None if kind == "delete" else Edit.add(text, source=source)
     return Edit(kind, "" if kind == "delete" else text, block.text, block.file, source)
