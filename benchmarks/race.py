@@ -41,6 +41,8 @@ SETTINGS = [
     Setting(40, 1, "current_best", 10),
     Setting(100, 1, "current_best", 10),
     Setting(240, 1, "current_best", 10),
+    Setting(40, 4, "current_best", 10),
+    Setting(100, 4, "current_best", 10),
 ]
 
 
@@ -83,6 +85,10 @@ def race(run_all, name, budgets, seeds):
     return {"GEPA": np.array(theirs), "learn": ours[..., 0], "proven only": ours.prod(axis=2)}
 
 
+def is_behind(leads):
+    return fmean(leads) < -2 * standard_error(leads)
+
+
 def print_cells(gains, budgets):
     rows = [
         (name, arm, *map(mean_and_error, by_budget.tolist()))
@@ -92,7 +98,7 @@ def print_cells(gains, budgets):
     print_table(["World", "Method", *(f"{calls:,} calls" for calls in budgets)], rows)
     for name, arms in gains.items():
         for calls, lead in zip(budgets, (arms["learn"] - arms["GEPA"]).tolist(), strict=True):
-            if fmean(lead) < -2 * standard_error(lead):
+            if is_behind(lead):
                 print(f"Behind GEPA in {name} at {calls:,} calls: {mean_and_error(lead)}")
 
 
@@ -104,6 +110,12 @@ def print_targets(gains, budgets):
         calls = math.exp(np.interp(goal, means, np.log(budgets), left=np.nan, right=np.nan))
         print(f"{arm}: matches GEPA's summed gain at {most:,} in {calls:,.0f} calls (interpolated)")
         print(f"{arm}: has {means[-1] / goal:.2f} times that gain at {most:,}")
+    for name, arms in gains.items():
+        leads = (arms["learn"] - arms["GEPA"][-1]).tolist()
+        level = [n for n, lead in zip(budgets, leads, strict=True) if not is_behind(lead)]
+        print(
+            f"{name}: within noise of GEPA's gain at {most:,}, or above it, from {level[:1]} calls"
+        )
     each = [arms for name, arms in gains.items() if name != "sum"]
     proven = [arms["proven only"][-1][arms["learn"][-1] >= CLEAR_GAIN] > 0 for arms in each]
     clear = np.concatenate(proven)

@@ -155,6 +155,9 @@ def main():
     for calls in course.budgets:
         ours = [results.of(by_ladder, name, *each, calls, search_version()) for each in problems]
         arms[f"`learn`, {calls:,}"] = ours
+    arms[f"`learn`, {calls:,}, if proven"] = [
+        each if each["proven"] else each | {"skill": banking.SKILL} for each in ours
+    ]
     arms["As many random examples"] = [
         {"skill": random_examples(*problem, max(each["skill"].count("\n\n"), 1))}
         for problem, each in zip(problems, ours, strict=True)
@@ -174,6 +177,11 @@ def main():
     print(f"{len(problems)} runs. GEPA has {setting}.\n")
     header = "Test accuracy", "Against GEPA's last", "Calls", "Tokens", "Minutes", "Proven"
     print_table(["Method, budget", *header], [(arm, *row(runs)) for arm, runs in arms.items()])
+    goal = fmean(scores(reference))
+    level = [n for n in course.budgets if fmean(scores(arms[f"`learn`, {n:,}"])) >= goal]
+    print(
+        f"Calls for `learn` to match GEPA's last accuracy: {level[0] if level else 'not reached'}"
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Keeping each finished run on disk, so that a long benchmark can be stopped and go on."""
+"""Keeping each finished run on disk, so that a long benchmark can be stopped and go on.
+
+Delete the folder after changing a world, a data set or how GEPA is run.
+"""
 
 import json
 from functools import cache
@@ -13,8 +16,9 @@ FOLDER = Path(__file__).parents[1] / "build" / "benchmarks"
 
 @cache
 def search_version():
-    """Changes with the code that learns, so no result of an older search is reported."""
-    sources = [file.read_bytes() for file in sorted(Path(sr.__file__).parent.glob("learning/*.py"))]
+    """Changes with the product's source, so no result of an older search is reported."""
+    files = sorted(Path(sr.__file__).parent.rglob("*.*"))
+    sources = [file.read_bytes() for file in files if file.suffix in (".py", ".md")]
     return sha256(b"".join(sources)).hexdigest()[:12]
 
 

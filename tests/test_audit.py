@@ -150,6 +150,40 @@ def test_what_a_harmful_block_was_hiding_stays():
     assert pruned.low > 0
 
 
+def test_what_a_pin_or_a_heading_needs_stays():
+    pin = {"id": "pin", "input": "rare question", "answer": "right", "pinned": True}
+    skill = "# Know alpha.\n\nJunk.\n\n# Other\n\nKnow rare.\n\nMore junk.\n"
+    pruned = audit([*toy.make_tasks(400), pin], skill=skill, prune=True).pruned
+    assert (pruned.verdict, pruned.candidate.text) == (
+        "proven",
+        skill.replace("\n\nMore junk.", ""),
+    )
+
+
+def test_a_starved_audit_is_incomplete_and_goes_on():
+    noisy = slipping(0)
+
+    async def costly(task, skill):
+        return sr.Reply(await noisy(task, skill), usd=0.01)
+
+    assert audit(agent=costly, budget=sr.Budget(usd=0.5)).status == "incomplete"
+    resumed = audit(agent=costly, budget=sr.Budget(usd=10))
+    assert (resumed.status, resumed.id, resumed.tasks > 100) == ("done", 1, True)
+
+
+def test_prune_measures_anew_after_a_small_audit():
+    small = audit(agent=slipping(0), budget=sr.Budget(calls=200))
+    assert audit(agent=slipping(0), prune=True).tasks > 2 * small.tasks
+
+
+def test_tags_stay_and_lines_are_counted_with_any_ending():
+    result = audit(skill="<rules>\r\rKnow alpha.\r\r- Junk.\r\r</rules>\r")
+    assert [(each.text, each.line) for each in result.blocks] == [
+        ("Know alpha.", 3),
+        ("- Junk.", 5),
+    ]
+
+
 def test_a_loss_that_only_validation_shows_is_not_promoted():
     audit()
     held_out = toy.pool_ids("validation")
@@ -168,7 +202,7 @@ def test_few_groups_cannot_prove_a_small_margin():
     assert "widen --margin" in " ".join(audit(tasks, dry_run=True, **settings).notes)
     pruned = audit(tasks, **settings).pruned
     assert (pruned.verdict, pruned.delta) == ("unproven", 0)
-    assert audit(tasks, margin=0.2, **settings).pruned.verdict == "proven"
+    assert audit(tasks, margin=0.4, **settings).pruned.verdict == "proven"
 
 
 def test_frozen_blocks_front_matter_and_placeholders_are_never_left_out():

@@ -75,3 +75,26 @@ def test_a_category_that_falls_inside_a_gain_is_reported():
         8,
     )
     assert "The category 'delicate' fell: -100.0" in str(list(learn_lines(result)))
+
+
+def test_a_pin_that_now_mostly_fails_is_caught_and_a_flaky_one_blocks_nothing():
+    def broken(seed, before, after):
+        rng = random.Random(seed)
+
+        async def agent(task, skill):
+            if task.id == "pin":
+                return "right" if rng.random() < (after if "Know" in skill.text else before) else ""
+            return toy.solve(task.input, skill.text)
+
+        settings = {"candidate": "Know gamma.", "workspace": f"{seed} {before}"}
+        return bool(toy.learn([*toy.make_tasks(30), PIN], agent, **settings).broken_pins)
+
+    assert sum(broken(seed, 1, 0.3) for seed in range(20)) >= 18
+    assert sum(broken(seed, 0.7, 0.7) for seed in range(20)) <= 1
+
+
+def test_pins_are_named_when_they_are_why_nothing_is_kept():
+    assert "broke a pinned" in toy.learn([*toy.make_tasks(60, ["gamma"]), PIN], delicate()).reason
+    pinned = [task | {"pinned": True} for task in toy.make_tasks(200)]
+    with pytest.raises(sr.UserError, match="200 pinned tasks"):
+        toy.learn(pinned, budget=sr.Budget(calls=300), workspace="other")

@@ -126,6 +126,29 @@ def test_edits_replace_and_delete():
     assert (result.verdict, result.candidate.text) == ("proven", "Do it.\n\n- Pass beta.\n")
 
 
+def test_neighbouring_blocks_are_both_deleted():
+    async def agent(task, skill):
+        return "wrong" if f"Fail {toy.topic(task.input)}." in skill.text else "right"
+
+    class Pruner(toy.Teacher):
+        def propose(self, skill, cases):
+            return [sr.Edit.delete(f"Fail {toy.topic(cases[0].task.input)}.")]
+
+    result = toy.learn(agent=agent, teacher=Pruner(), skill="- Fail alpha.\n- Fail beta.\n- Go.\n")
+    assert result.candidate.text.strip() == "- Go."
+
+
+def test_edits_that_work_only_together_are_found():
+    async def agent(task, skill):
+        return "right" if toy.topic(task.input) == "easy" or skill.text.count("Half") > 1 else "no"
+
+    class Halves(toy.Teacher):
+        def propose(self, skill, cases):
+            return [sr.Edit.add(f"Half of it, from {case.task.id}.") for case in cases]
+
+    assert toy.learn(toy.make_tasks(100, ["easy", "hard"]), agent, teacher=Halves()).delta > 0.3
+
+
 @pytest.mark.parametrize("cause", [lambda case: "wrong", lambda case: case.task.id])
 def test_useless_diagnoses_still_learn_every_rule(cause):
     class Vague(toy.Teacher):
@@ -242,6 +265,16 @@ def test_the_budget_is_never_passed(calls):
     result = toy.learn(toy.make_tasks(200), agent, budget=sr.Budget(calls=calls))
     assert result.verdict != "incomplete"
     assert len(made) + result.spend.teacher_calls == result.spend.calls <= calls
+
+
+def test_a_dollar_cap_leaves_room_to_validate_an_agent_with_a_stated_price():
+    rng = random.Random(0)
+
+    async def agent(task, skill):
+        return toy.solve(task.input, skill.text) if rng.random() < 0.7 else "slip"
+
+    result = toy.learn(toy.make_tasks(200), agent, budget=sr.Budget(usd=5), agent_usd=0.01)
+    assert (result.verdict, result.spend.usd <= 5) == ("proven", True)
 
 
 def test_a_cap_on_minutes_leaves_time_to_validate():

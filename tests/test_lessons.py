@@ -143,3 +143,29 @@ def test_a_worn_split_asks_for_new_tasks_before_spending():
         toy.learn(candidate=f"Know nothing {look}.")
     assert "little power left" in notes()
     assert "add new tasks" in notes()
+
+
+def test_a_retired_lesson_does_not_come_back_with_an_earlier_search():
+    tasks = toy.make_tasks(400)
+    toy.learn(tasks)
+
+    async def updated(task, skill):
+        return "wrong" if toy.rule("beta") in skill.text else "right"
+
+    assert sr.audit(tasks, updated, skill=toy.START).retired
+    sr.apply("v1", to="SKILL.md")
+    again = toy.learn(tasks, again=True)
+    assert (again.verdict, toy.rule("beta") in again.candidate.text) == ("proven", False)
+
+
+def test_a_lesson_that_is_pruned_as_idle_can_be_learned_again():
+    tasks = toy.make_tasks(400)
+    toy.learn(tasks)
+
+    async def knows_beta(task, skill):
+        return toy.solve(task.input, skill.text + toy.rule("beta"))
+
+    assert (
+        "beta" not in sr.audit(tasks, knows_beta, skill=toy.START, prune=True).pruned.candidate.text
+    )
+    assert toy.rule("beta") in toy.learn(tasks, again=True).candidate.text

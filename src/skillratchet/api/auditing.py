@@ -5,14 +5,20 @@ from typing import Any, Literal, overload
 
 from pydantic import TypeAdapter
 
-from skillratchet.api.forecast import MOST_CALLS, check_groups, learning_budget, pools_note
+from skillratchet.api.forecast import (
+    MOST_CALLS,
+    check_groups,
+    check_pins,
+    learning_budget,
+    pools_note,
+)
 from skillratchet.api.plan import Plan, make_plan, usd_a_call
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count
 from skillratchet.core.values import Budget, Skill
-from skillratchet.evidence.power import fewest_groups, least_margin, look_alpha
+from skillratchet.evidence.power import fewest_groups, groups_for_margin, look_alpha
 from skillratchet.learning.allowance import validation_calls
 from skillratchet.learning.audit import job
 from skillratchet.learning.audit.bench import audited_blocks, block_alpha
@@ -121,15 +127,25 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
         plan = replace(make_plan(project, "audit", 0, 0.0), notes=notes)
         return _Start(run.identity, run, base, None, pools, groups, Budget(), plan)
 
-    measured = run.about["measured"] if run else None
+    budget, measured = (
+        _budget(project, skill, groups, prune),
+        run.about["measured"] if run else None,
+    )
     if prune and run is None and not again:
         plain = find_run(journal, identity(False), project.values, again=False)
-        measured = plain.number if plain and plain.result else None
-    budget = _budget(project, skill, groups, prune)
+        if plain and plain.result and _is_thorough(plain.result, groups, budget):
+            measured = plain.number
     look = look_of(journal, "validation", run) if prune else None
     plan = _forecast(project, skill, pools, groups, budget, look, measured)
     plan = replace(plan, notes=[*plan.notes, *notes, *starting_notes(project, journal, base)])
     return _Start(identity(prune), run, base, measured, pools, groups, budget, plan)
+
+
+def _is_thorough(result: dict[str, Any], groups: Groups, budget: Budget) -> bool:
+    """Whether this budget could add little to what that audit measured."""
+    covered = result["tasks"] >= sum(map(len, groups.values()))
+    exact = covered and result["method"] == "leave-one-out"
+    return bool(exact or 3 * result["spend"]["calls"] >= min(budget.calls or 0, MOST_CALLS))
 
 
 def _untaught(journal: Journal, pools: Pools, skill: Skill) -> Groups:
@@ -176,12 +192,13 @@ def _forecast(
     calls = int(min(calls, project.usd / each if each and project.usd else calls))
     notes, measuring = [pools_note(pools)], calls
     if look:
+        check_pins(pools, calls)
         kept = validation_calls(calls, len(pools.tasks("validation")), steady=False)
         notes.append(_margin_note(project, pools, look, kept))
         measuring = int((calls - kept) * (1 - job.SHARE_TO_CHECK))
     if measured:
         notes.append(f"The blocks' effects are those of run {measured}.")
-    elif measuring < (least := fewest_calls(blocks, needed)):
+    elif measuring < (least := fewest_calls(blocks)):
         raise UserError(
             f"Nothing can be measured on this budget: it leaves {count(measuring, 'call')} for "
             f"{count(blocks, 'block')}, which need {least:,}. Raise the budget."
@@ -191,6 +208,8 @@ def _forecast(
             f"With up to {count(calls, 'call')}, each of {count(blocks, 'block')} is measured to "
             f"about ±{100 * resolution(blocks, tasks, measuring):.0f} points."
         )
+    if project.settings.budget.minutes or (each is None and project.settings.budget.usd):
+        notes.append("The cap on dollars or minutes may allow fewer calls, and so measure less.")
     plan = make_plan(project, "audit", calls, each, notes)
     return replace(plan, pools={name: len(pools.tasks(name)) for name in pools.groups})
 
@@ -203,9 +222,9 @@ def _margin_note(project: Project, pools: Pools, look: int, calls: int) -> str:
         raise UserError("The budget has too little for the validation pool. Raise the budget.")
     tasks = count(sum(sizes), "validation task")
     note = f"Look {look} at {tasks} tests a margin of {100 * margin:g} points."
-    if (least := least_margin(sizes, alpha)) >= margin:
+    if len(sizes) < (needed := groups_for_margin(margin, alpha)):
         note += (
-            f" So few can rule out no loss under {100 * least:.1f}, unless pruning also gains: "
-            "add tasks, raise the budget or widen --margin."
+            f" Unless pruning also gains, that takes {needed:,} groups, and it has {len(sizes):,}: "
+            f"{'raise the budget' if len(groups) >= needed else 'add tasks'} or widen --margin."
         )
     return note

@@ -17,7 +17,7 @@ from skillratchet.evidence.power import (
 )
 from skillratchet.learning.allowance import validation_calls
 from skillratchet.learning.look import affordable
-from skillratchet.learning.pins import MOST_CALLS_A_PIN, pinned_tasks
+from skillratchet.learning.pins import MOST_CALLS_A_PIN, USUAL_CALLS_A_PIN, pinned_tasks
 from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.split import POOLS
 
@@ -53,6 +53,14 @@ def check_groups(pools: Pools, pool: str, look: int) -> None:
     )
 
 
+def check_pins(pools: Pools, calls: int) -> None:
+    if 2 * USUAL_CALLS_A_PIN * (pins := len(pinned_tasks(pools))) > calls:
+        raise UserError(
+            f"Checking {count(pins, 'pinned task')} takes about {USUAL_CALLS_A_PIN * pins:,} "
+            f"calls, over half of the budget's {calls:,}. Raise the budget, or pin fewer."
+        )
+
+
 def pools_note(pools: Pools) -> str:
     counts = ", ".join(f"{len(pools.tasks(name)):,} {name}" for name in POOLS)
     return f"Pools: {counts} (SHA-256 {pools.sha256[:12]})."
@@ -69,6 +77,8 @@ def forecast(
     calls = learning_budget(project).calls or 0
     paid_for = project.usd / each if each and project.usd else calls
     by_dollars, calls = paid_for < calls, int(min(paid_for, calls))
+    if pool == "validation":
+        check_pins(pools, calls)
     groups, alpha = pools.groups[pool], look_alpha(look)
     share = validation_calls(calls, len(pools.tasks(pool)), steady=False) if searching else calls
     pins = MOST_CALLS_A_PIN * len(pinned_tasks(pools)) * (pool == "validation")

@@ -51,9 +51,9 @@ def growth_to_restore(look: int) -> float:
     return (this / first) ** 2
 
 
-def least_margin(sizes: Sequence[int], alpha: float) -> float:
-    """The loss that these groups rule out when no task differs at all."""
-    return _score_bound(0.0, sizes, alpha)
+def groups_for_margin(margin: float, alpha: float) -> int:
+    """How many it takes to rule out a loss of `margin`, when no task differs at all."""
+    return math.ceil(_z(1 - alpha) ** 2 * (1 - margin) / margin)
 
 
 def for_margins(estimate: Estimate, sizes: Sequence[int]) -> Estimate:

@@ -12,6 +12,7 @@ from skillratchet.skills.edits import EditRefused, place, same_text
 
 EDITS_A_PACK = 6
 _TRIES_AN_EDIT, _TOLD = 3, 8
+_RETIRED = "it is a lesson that was retired"
 _QUOTE = 20  # characters; a shorter input turns up in rules by chance
 Admitted = list[tuple[int, list[int]]]  # each proposal, and the cases that it may be written for
 
@@ -31,6 +32,12 @@ class Admission:
         ]
         return (*self._retired[-_TOLD:], *(Rejected(*each) for each in failed[-_TOLD:]))
 
+    def reject_retired(self) -> None:
+        """A proposal that an earlier run left open may have been retired since."""
+        for proposal in self._lab.proposals:
+            if any(map(self._is_retired, proposal.edits)):
+                proposal.rejected = _RETIRED
+
     def admit(self, pack: Pack, edits: Sequence[Edit]) -> Admitted:
         lab, admitted = self._lab, Admitted()
         for position, written in enumerate(edits):
@@ -39,8 +46,8 @@ class Admission:
                 sources = [pack.shown[position]] if len(edits) == len(pack.shown) else pack.shown
             try:
                 edit = self._on_base(written, pack)
-                if any(_says_the_same(edit, each.edit) for each in self._retired):
-                    raise EditRefused("it is a lesson that was retired")
+                if self._is_retired(edit):
+                    raise EditRefused(_RETIRED)
                 splice = place(lab.base, edit)
             except EditRefused as reason:
                 self.refused[str(reason)] += 1
@@ -54,6 +61,9 @@ class Admission:
             else:
                 admitted.append((index, sources))
         return admitted + (self._together(pack, admitted) if pack.together else [])
+
+    def _is_retired(self, edit: Edit) -> bool:
+        return any(_says_the_same(edit, each.edit) for each in self._retired)
 
     def _together(self, pack: Pack, admitted: Admitted) -> Admitted:
         lab = self._lab

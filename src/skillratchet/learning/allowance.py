@@ -4,6 +4,7 @@ import math
 
 from skillratchet.core.errors import Stopped
 from skillratchet.core.text import dollars
+from skillratchet.learning.pins import USUAL_CALLS_A_PIN
 from skillratchet.runner.runner import Runner
 
 MOST_PASSES = 3
@@ -64,7 +65,8 @@ class Allowance:
 
         def measure() -> list[int]:
             left, made = calls_left(runner), account.spend.calls - account.lost_calls
-            kept = validation_calls(left + made, self._validation_tasks, steady) + 2 * self._pins
+            kept = validation_calls(left + made, self._validation_tasks, steady)
+            kept += USUAL_CALLS_A_PIN * self._pins
             cap = account.budget.usd
             if left - kept <= 1 and not has_candidate and cap and account.lost_usd > _NOTABLE * cap:
                 raise Stopped(

@@ -12,6 +12,7 @@ from skillratchet.learning.standings import Standings
 from skillratchet.learning.teaching import Teaching
 from skillratchet.tasks.answers import normalise
 
+BREAKS_A_PIN = "it breaks a pinned task"
 _RUNS_TO_DOUBT, _USUALLY_RIGHT = 5, 0.8
 
 
@@ -74,6 +75,7 @@ def summarise(
         if index in kept or (each.rung and index >= lab.inherited)
         for edit in each.edits
     ]
+    new = lab.proposals[lab.inherited :]
     causes = Counter(causes[0].name for causes in casebook.causes_of.values() if causes)
     return Findings(
         candidate=lab.skill(kept),
@@ -81,10 +83,12 @@ def summarise(
         edits=edits,
         causes=dict(causes.most_common()),
         suspect_labels=_suspect_labels(lab, casebook),
-        refused_edits=dict(refused),
+        refused_edits=dict(
+            refused + Counter(BREAKS_A_PIN for each in new if each.rejected == BREAKS_A_PIN)
+        ),
         unusable_replies=teaching.unusable,
         teacher_error=teaching.last_error,
-        failures_seen=len(lab.last_failure),
+        failures_seen=len({each.task for each in lab.results if each.score < 1 and not each.on}),
     )
 
 

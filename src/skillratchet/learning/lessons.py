@@ -59,14 +59,17 @@ def note_audit(runner: Runner, found: Measures, version: Version, repeated: bool
     return retired
 
 
-def retire_superseded(runner: Runner, old: Version, new: Version, pruned: bool) -> None:
+def note_dropped(runner: Runner, old: Version, new: Version, pruned: bool) -> None:
+    """A lesson that was only pruned may be of use again, once there are other tasks."""
     versions = Versions(runner.journal)
     before, after = versions.skill(old.skill), versions.skill(new.skill)
     for lesson in _live(runner):
         if lesson.is_in(before) and not lesson.is_in(after):
-            how = "is no worse without it" if pruned else "does better without it"
-            reason = f"superseded by {new.name}, which {how}"
-            save_lesson(runner.journal, lesson.retired(reason), runner.run)
+            if pruned:
+                lesson = lesson.noting(f"Run {runner.run}: {new.name} is no worse without it.")
+            else:
+                lesson = lesson.retired(f"superseded by {new.name}, which does better without it")
+            save_lesson(runner.journal, lesson, runner.run)
 
 
 def _live(runner: Runner) -> list[Lesson]:

@@ -1,6 +1,6 @@
 """Rung 4, and `test`: one paid look at a held-out pool, with both skills run afresh."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -9,7 +9,13 @@ from typing import Literal
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.identity import digest
 from skillratchet.core.values import Skill, Task
-from skillratchet.evidence.power import fewest_groups, for_margins, look_alpha, tasks_to_settle
+from skillratchet.evidence.power import (
+    fewest_groups,
+    for_margins,
+    groups_for_margin,
+    look_alpha,
+    tasks_to_settle,
+)
 from skillratchet.evidence.signflip import paired
 from skillratchet.learning.allowance import MOST_PASSES, calls_left
 from skillratchet.runner.runner import Runner
@@ -90,9 +96,17 @@ def affordable(groups: Groups, calls: int, most_passes: int) -> tuple[list[str],
 
 
 def fix_design(
-    runner: Runner, pools: Pools, pool: str, most_calls: int | None, extends: Design | None = None
+    runner: Runner,
+    pools: Pools,
+    pool: str,
+    most_calls: int | None,
+    extends: Design | None = None,
+    margin: float | None = None,
 ) -> Design:
-    """`extends` is an earlier look at the same candidate, whose pairs are not paid for again."""
+    """`extends` is an earlier look at the same candidate, whose pairs are not paid for again.
+
+    With a `margin`, it must have the groups to rule that out, or all that there are.
+    """
     if design := recorded_design(runner, runner.run):
         return design
     look, groups = look_of(runner.journal, pool), pools.groups[pool]
@@ -102,7 +116,9 @@ def fix_design(
         left = calls_left(runner)
         chosen, passes = affordable(groups, min(left, most_calls or left), MOST_PASSES)
         design = Design(pool, look, chosen, passes, f"look {runner.run}")
-    if len(design.groups) < fewest_groups(look_alpha(look)):
+    alpha = look_alpha(look)
+    for_margin = min(groups_for_margin(margin, alpha), len(groups)) if margin else 0
+    if len(design.groups) < max(fewest_groups(alpha), for_margin):
         raise BudgetSpent(f"The budget has too little left for the {pool} pool. Raise it to go on.")
     runner.journal.append("look", vars(design), run=runner.run)
     return design
@@ -139,7 +155,7 @@ async def take_look(
     alpha, names = look_alpha(design.look), [name for name, _ in members]
     gain = paired(list(differences.values()), names, alpha, design.passes)
     if margin:
-        gain = for_margins(gain, list(Counter(names).values()))
+        gain = for_margins(gain, [1] * gain.groups)  # a block may serve just one source
     return Evidence(
         pool=design.pool,
         look=design.look,

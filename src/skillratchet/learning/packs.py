@@ -33,7 +33,12 @@ class Packs:
         self._shown: Counter[int] = Counter()
 
     def choose(
-        self, table: Standings, count: int, least_worth: float, teacher_price: float
+        self,
+        table: Standings,
+        count: int,
+        least_worth: float,
+        teacher_price: float,
+        busy: set[Cause],
     ) -> list[Pack]:
         """At most one pack for each cause. `teacher_price` is that of a call, in rollouts."""
         book = self._casebook
@@ -42,7 +47,7 @@ class Packs:
             cause: gain / (PACK_CALLS + teacher_price) / (1 + STALENESS * self._made[cause])
             for cause, gain in gains
             if self._made[cause] < min(PACKS_A_CAUSE, 2 * len(book.members[cause]))
-            if book.has_siblings(cause)
+            if cause not in busy and book.has_siblings(cause)
         }
         bar = max(least_worth, NEAR_THE_BEST * max(worth.values(), default=0))
         best = sorted((c for c in worth if worth[c] > bar), key=worth.__getitem__, reverse=True)

@@ -28,6 +28,7 @@ class Contest:
     most_calls: int | None = None
     settles: int | None = None
     margin: float = 0.0
+    may_gain: bool = True
 
 
 async def judge(runner: Runner, contest: Contest) -> Outcome:
@@ -42,7 +43,9 @@ async def judge(runner: Runner, contest: Contest) -> Outcome:
         return no_contest(reason) | {"broken_pins": ids}
     earlier = recorded_design(runner, contest.settles) if contest.settles else None
     calls = 2 * len(pools.tasks("validation")) if contest.steady else contest.most_calls
-    design = fix_design(runner, pools, "validation", calls, earlier)
+    design = fix_design(
+        runner, pools, "validation", calls, earlier, None if contest.may_gain else contest.margin
+    )
     return judged(await take_look(runner, pools, design, base, contest.candidate, contest.margin))
 
 
@@ -50,7 +53,7 @@ def promote(runner: Runner, contest: Contest, outcome: Outcome) -> Outcome:
     if outcome["verdict"] != "proven":
         return {}
     version = Versions(runner.journal).add(contest.candidate, contest.base, runner.run)
-    lessons.retire_superseded(runner, contest.base, version, pruned=bool(contest.margin))
+    lessons.note_dropped(runner, contest.base, version, pruned=bool(contest.margin))
     return {"version": version.name}
 
 

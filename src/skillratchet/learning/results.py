@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from skillratchet.core.text import count
 from skillratchet.core.values import Skill, Spend
-from skillratchet.learning.findings import Findings, SuspectLabel, TriedEdit
+from skillratchet.learning.findings import BREAKS_A_PIN, Findings, SuspectLabel, TriedEdit
 from skillratchet.learning.look import Evidence, Verdict
 
 
@@ -59,6 +59,8 @@ def what_would_settle(evidence: Evidence) -> str:
 def why_no_candidate(found: Findings) -> str:
     if not found.failures_seen:
         return "The agent failed no task that it was given, so there was nothing to learn from."
+    if BREAKS_A_PIN in found.refused_edits:
+        return "Each edit that helped also broke a pinned task, so no look was spent."
     if found.edits:
         return (
             f"None of {count(len(found.edits), 'edit')} helped on the diagnosis pool, so no look "

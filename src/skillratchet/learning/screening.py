@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skillratchet.learning.effects import Effects
-from skillratchet.learning.lab import Job, Lab, On
+from skillratchet.learning.lab import Cause, Job, Lab, On
 from skillratchet.learning.packs import Pack
 from skillratchet.learning.standings import Standings
 from skillratchet.learning.trial import Batch
@@ -41,6 +41,11 @@ class Screening:
         jobs = [(each.own_cases[0], each.on) for each in self._on_rung(1)]
         jobs += [job for each in self._on_rung(2) for job in self._controls(each)]
         return list(dict.fromkeys(jobs))
+
+    def busy_causes(self) -> set[Cause]:
+        """Those with an edit that has several cases left to try. Its fate is worth waiting for."""
+        trying = [each for each in self._on_rung(1) if len(each.own_cases) > 1]
+        return {e.pack.cause for e in trying if len(self._lab.proposals[e.index].edits) == 1}
 
     def sibling_batches(self, table: Standings) -> list[Batch]:
         lab, batches = self._lab, []

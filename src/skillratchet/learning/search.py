@@ -15,7 +15,7 @@ from skillratchet.learning.admission import Admission
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.casebook import BATCH, Casebook
 from skillratchet.learning.effects import Effects
-from skillratchet.learning.findings import Findings, summarise
+from skillratchet.learning.findings import BREAKS_A_PIN, Findings, summarise
 from skillratchet.learning.knowledge import Knowledge, recall, remember
 from skillratchet.learning.lab import Cause, Job, Lab
 from skillratchet.learning.packs import Pack, Packs
@@ -29,7 +29,7 @@ from skillratchet.learning.trial import trial_batches
 WAVE, ROUNDS, MOST_WAVES = 32, 32, 3  # a round is a whole number of waves of calls
 PACKS_A_WAVE, CALLS_A_PACK = 4, 30
 LAST_SHARE = 0.2  # of the calls; an edit that came later could not be checked
-PATIENCE = 40  # packs in a row that bring no edit to the trial
+PATIENCE, LEAST_PATIENCE = 40, 10  # packs in a row with no edit for the trial; fewer if dear
 LEAST_WORTH = 1e-6
 STALE_AFTER, RESURVEY_SHARE = 0.15, 0.25  # a gain this large changes which tasks fail, and why
 _FITS_TO_SETTLE, _SHARE_FOR_PINS = 6, 0.15
@@ -50,10 +50,11 @@ class Search:
         self._leaders: dict[Cause, int] = {}
         self._barren = self._calls = 0
         self._surveyed_gain = 0.0
-        self._pins = [task for task in lab.tasks if task.pinned]
+        self._sparing = _SHARE_FOR_PINS * any(task.pinned for task in lab.tasks)
 
     def recall(self, known: Knowledge) -> None:
         recall(known, self._lab, self._casebook)
+        self._admission.reject_retired()
         for _ in range(_FITS_TO_SETTLE if self._lab.results else 0):
             self._refit()
 
@@ -69,8 +70,8 @@ class Search:
             raise Stopped("The budget has no room for a call to the teacher. Raise it to go on.")
         self._refit()
         with suppress(BudgetSpent):
-            while (edit := await pin_breaker(lab, self._pins, self._leaders.values())) is not None:
-                lab.proposals[edit].rejected = "it breaks a pinned task"
+            while (edit := await pin_breaker(lab, self._leaders.values(), lab.steady)) is not None:
+                lab.proposals[edit].rejected = BREAKS_A_PIN
                 self._refit()
         self._allowance.release()
         found = summarise(lab, self._casebook, self._table, self._teaching, self._admission.refused)
@@ -121,8 +122,8 @@ class Search:
     def _new_packs(self, most: int, left: int, going_rate: float) -> list[Job]:
         if self._wants_edits(left):
             count = min(most, max(left // CALLS_A_PACK, 1))
-            price = self._allowance.teacher_price
-            self._waiting = self._packs.choose(self._table, count, going_rate, price)
+            price, busy = self._allowance.teacher_price, self._screening.busy_causes()
+            self._waiting = self._packs.choose(self._table, count, going_rate, price, busy)
         jobs = [(task, pack.on) for pack in self._waiting for task in pack.shown]
         return [job for job in jobs if not self._lab.scores(*job)]
 
@@ -142,14 +143,14 @@ class Search:
 
     def _wants_edits(self, left: int) -> bool:
         in_time = left > LAST_SHARE * self._calls or not self._leaders
-        return in_time and self._teaching.affordable and self._barren < PATIENCE
+        patience = max(PATIENCE / math.sqrt(self._allowance.teacher_price), LEAST_PATIENCE)
+        return in_time and self._teaching.affordable and self._barren < patience
 
     def _gain(self) -> float:
         return float(self._table.gain[list(self._leaders.values())].sum())
 
     def _left(self) -> int:
-        sparing = _SHARE_FOR_PINS * bool(self._pins)
-        return self._allowance.for_search(self._lab.steady, bool(self._leaders), sparing)
+        return self._allowance.for_search(self._lab.steady, bool(self._leaders), self._sparing)
 
     def _refit(self) -> Standings:
         earlier = list(self._leaders.values())

@@ -74,7 +74,8 @@ class Rollouts:
         else:
             scored = await self._scored(score_key(key), task, said["output"])
         self._priced += 1
-        usd = said["metered_usd"] + (acted.usd or 0.0) + scored.get("usd", 0.0)
+        own_usd = self._dearest if acted.usd is None else acted.usd
+        usd = said["metered_usd"] + own_usd + scored.get("usd", 0.0)
         self.recent_usd += (usd - self.recent_usd) / min(self._priced, _RECENT)
         texts = self._calls.redact([said["output"], scored["feedback"], said["trace"]])
         unread: Failure | None = None if scored["readable"] else "unreadable"

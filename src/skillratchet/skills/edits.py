@@ -31,7 +31,8 @@ class Splice:
 
     def clashes(self, other: "Splice") -> bool:
         overlap = self.file == other.file and self.start < other.end and other.start < self.end
-        return overlap or self == other
+        # Two removals side by side may both take the gap between their blocks.
+        return (overlap and bool(self.text or other.text)) or self == other
 
 
 def skill_blocks(skill: Skill) -> list[Block]:
@@ -70,10 +71,11 @@ def place(skill: Skill, edit: Edit) -> Splice:
 
 def apply(skill: Skill, splices: Iterable[Splice]) -> Skill:
     """Apply splices that do not clash. Insertions at one place keep their order."""
-    files = dict(skill.files)
+    files, changed_from = dict(skill.files), dict[str, int]()
     for splice in sorted(splices, key=lambda splice: (splice.start, splice.end))[::-1]:
-        whole = files[splice.file]
-        files[splice.file] = whole[: splice.start] + splice.text + whole[splice.end :]
+        whole, end = files[splice.file], min(splice.end, changed_from.get(splice.file, splice.end))
+        files[splice.file] = whole[: splice.start] + splice.text + whole[end:]
+        changed_from[splice.file] = splice.start
     return Skill.of(files)
 
 
@@ -93,6 +95,10 @@ def without(skill: Skill, blocks: Collection[Block]) -> Skill:
                 spans.append([block])
         splices += [_removal(whole, span[0], span[-1]) for span in spans]
     return apply(skill, splices)
+
+
+def line_of(skill: Skill, block: Block) -> int:
+    return len(_NEWLINE.findall(skill.files[block.file], 0, block.start)) + 1
 
 
 def _bare(text: str) -> list[str]:

@@ -1,5 +1,8 @@
 """The lab for an audit, where `on` names the blocks that are left out."""
 
+import re
+from collections.abc import Iterable
+
 from skillratchet.core.values import Skill
 from skillratchet.learning.lab import Lab, On
 from skillratchet.runner.runner import Runner
@@ -8,12 +11,19 @@ from skillratchet.skills.edits import is_removable, skill_blocks, without
 from skillratchet.workspace.pools import Groups
 
 WHOLE: On = ()
+_TAG_LINE = re.compile(r"^\s*<(/?)([\w-]+)[^<>\n]*(?<!/)>\s*$", re.MULTILINE)
 
 
 def audited_blocks(skill: Skill) -> list[Block]:
     """Headings and rules are layout. Frozen blocks may keep the agent safe, and never go out."""
     blocks = [block for block in skill_blocks(skill) if block.kind not in ("heading", "hr")]
-    return [block for block in blocks if is_removable(skill, block)]
+    return [block for block in blocks if is_removable(skill, block) and _is_balanced(block)]
+
+
+def _is_balanced(block: Block) -> bool:
+    """False for one that has only one end of a section such as <rules>."""
+    marks = _TAG_LINE.findall(block.text) if block.kind != "fence" else []
+    return all(marks.count(("/", name)) == marks.count(("", name)) for _, name in marks)
 
 
 def block_alpha(blocks: int) -> float:
@@ -25,6 +35,9 @@ class Bench(Lab):
     def __init__(self, runner: Runner, groups: Groups, skill: Skill, seed: int) -> None:
         super().__init__(runner, groups, skill, limit=0, seed=seed)
         self.blocks = audited_blocks(skill)
+
+    def fitting(self, strongest_first: Iterable[int]) -> On:
+        return tuple(sorted(strongest_first))
 
     def _skill(self, on: On) -> Skill:
         return without(self.base, {self.blocks[index] for index in on})

@@ -11,7 +11,7 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-from skillratchet.evidence.power import RERUN_DISAGREEMENT
+from skillratchet.evidence.power import RERUN_DISAGREEMENT, fewest_groups
 from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
 from skillratchet.learning.lab import Job, On
 from skillratchet.learning.trial import SHARING_HALVES
@@ -25,8 +25,8 @@ _TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 16, 0.05
 _SPREAD = 0.04  # the variance of a typical block's effect from task to task
 
 
-def fewest_calls(blocks: int, groups_needed: int) -> int:
-    return 2 * RERUNS + ARMS * max(3 * blocks, 2 * groups_needed)
+def fewest_calls(blocks: int) -> int:
+    return 2 * RERUNS + ARMS * max(3 * blocks, 2 * fewest_groups(block_alpha(blocks)))
 
 
 def calls_for_one_out(blocks: int, tasks: int) -> int:

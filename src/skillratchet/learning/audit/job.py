@@ -11,9 +11,9 @@ from skillratchet.core.values import Skill, Spend
 from skillratchet.learning import lessons
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.audit.bench import Bench
-from skillratchet.learning.audit.design import Design
+from skillratchet.learning.audit.design import Design, fewest_calls
 from skillratchet.learning.audit.measures import BlockEffect, Measures, measures
-from skillratchet.learning.audit.prune import shorter_skill
+from skillratchet.learning.audit.prune import PruningBench, shorter_skill
 from skillratchet.learning.pins import pinned_tasks
 from skillratchet.learning.promotion import Contest, judge, no_contest, promote
 from skillratchet.learning.results import Judged
@@ -106,15 +106,19 @@ async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allow
     for record in runner.journal.records("measures", run=job.measured or runner.run):
         return _MEASURES.validate_python(record.body)
     bench, checking = Bench(runner, job.groups, skill, job.seed), SHARE_TO_CHECK * job.prune
-    design = Design(bench, lambda: allowance.for_search(bench.steady, True, sparing=checking))
-    runner.stage = lambda: f"auditing {len(bench.blocks)} blocks"
+    fewest = fewest_calls(len(bench.blocks))
+
+    def left() -> int:
+        """Never fewer than can show anything: then a cap stops the run, and it can be resumed."""
+        allowed = allowance.for_search(bench.steady, True, sparing=checking)
+        return max(allowed, fewest - len(bench.results))
+
+    design, runner.stage = Design(bench, left), lambda: f"auditing {len(bench.blocks)} blocks"
     try:
         await design.run()
     except BudgetSpent:
-        if not any(result.on for result in bench.results):
+        if len(bench.results) < fewest:
             raise
-    if not any(result.on for result in bench.results):
-        raise BudgetSpent("The budget has no room to leave out a block. Raise it to go on.")
     found = measures(bench, design, job.margin)
     runner.journal.append("measures", asdict(found), run=runner.run)
     return found
@@ -130,7 +134,7 @@ async def _shorten(
         candidate = versions.skill(recorded[0])
     else:
         runner.stage = lambda: "checking the shorter skill"
-        bench = Bench(runner, job.groups, skill, job.seed)
+        bench = PruningBench(runner, job.groups, skill, job.seed)
         bench.scope = f"check {runner.run}"  # a resume comes here without replaying the measures
 
         def left() -> int:
@@ -140,7 +144,9 @@ async def _shorten(
         if candidate != skill:
             versions.add_candidate(candidate, job.base, runner.run)
     allowance.release()
-    return Contest(job.pools, job.base, candidate, found.steady, margin=job.margin)
+    # Unless pruning gains, a look at too few groups could only fail.
+    gains = any(block.verdict == "harmful" for block in found.blocks)
+    return Contest(job.pools, job.base, candidate, found.steady, margin=job.margin, may_gain=gains)
 
 
 def _pruned(runner: Runner, skill: Skill, contest: Contest, outcome: dict[str, Any]) -> Pruned:

@@ -14,8 +14,9 @@ from skillratchet.evidence.signflip import Estimate, paired
 from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
 from skillratchet.learning.audit.design import Design
 from skillratchet.learning.lab import Result
+from skillratchet.skills.edits import line_of
 
-_TASKS_TO_CALL_IDLE = 30
+_RULE_OF_THREE = 3  # no change in n tasks bounds the share that would change at 3 / n
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ def measures(bench: Bench, design: Design, margin: float) -> Measures:
         estimates = [_one_out(bench, block, alpha) for block in range(count)]
     else:
         estimates = _factorial(bench, design, alpha)
-    exact = design.one_out and bench.steady and len(tasks) >= _TASKS_TO_CALL_IDLE
+    exact = design.one_out and bench.steady and len(tasks) >= round(_RULE_OF_THREE / margin)
     blocks = []
     for index, (block, found) in enumerate(zip(bench.blocks, estimates, strict=True)):
         safe = found and for_margins(found, sizes)
         delta, low, high = (safe.mean, max(safe.low, -1), min(safe.high, 1)) if safe else (0, -1, 1)
         idle = max(-low, high) < margin or (exact and not any(_differences(bench, index).values()))
         verdict = "helpful" if low > 0 else "harmful" if high < 0 else "idle" if idle else "unknown"
-        line = bench.base.files[block.file].count("\n", 0, block.start) + 1
+        line = line_of(bench.base, block)
         place = block.text, block.file, line, count_tokens(block.text)
         blocks.append(BlockEffect(*place, delta, low, high, verdict))  # type: ignore[arg-type]
     method: Literal["leave-one-out", "factorial"] = (

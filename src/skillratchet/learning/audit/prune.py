@@ -13,14 +13,28 @@ from skillratchet.evidence.signflip import Floats
 from skillratchet.learning.audit.bench import Bench
 from skillratchet.learning.audit.measures import BlockEffect
 from skillratchet.learning.culprit import first_to_break
+from skillratchet.learning.lab import On
+from skillratchet.learning.pins import pin_breaker
 from skillratchet.skills.blocks import Block, read_blocks
 from skillratchet.skills.edits import is_removable, without
 
 _MOST_CHECKED, _WITNESSES = 300, 8
 
 
+class PruningBench(Bench):
+    """A section that is emptied loses its heading too."""
+
+    def _skill(self, on: On) -> Skill:
+        gone = {self.blocks[index] for index in on}
+        return without(self.base, gone | _emptied_headings(self.base, gone))
+
+
 async def shorter_skill(
-    bench: Bench, effects: list[BlockEffect], steady: bool, margin: float, left: Callable[[], int]
+    bench: PruningBench,
+    effects: list[BlockEffect],
+    steady: bool,
+    margin: float,
+    left: Callable[[], int],
 ) -> Skill:
     """Harmful blocks go, and so do the others that are not helpful, while little seems lost."""
     harmful = [index for index, each in enumerate(effects) if each.verdict == "harmful"]
@@ -28,11 +42,12 @@ async def shorter_skill(
     spare.sort(key=lambda index: effects[index].delta / effects[index].tokens)
     losses = accumulate(max(effects[index].delta, 0) for index in spare)
     spare = [index for index, loss in zip(spare, losses, strict=True) if loss <= margin / 2]
-    if spare:
-        with suppress(BudgetSpent):
+    with suppress(BudgetSpent):
+        while (needed := await pin_breaker(bench, [*harmful, *spare], steady)) is not None:
+            (harmful if needed in harmful else spare).remove(needed)
+        if spare:
             await _put_back_what_is_missed(bench, harmful, spare, steady, margin, left())
-    gone = {bench.blocks[index] for index in (*harmful, *spare)}
-    return without(bench.base, gone | _emptied_headings(bench.base, gone))
+    return bench.skill(bench.fitting([*harmful, *spare]))
 
 
 async def _put_back_what_is_missed(
