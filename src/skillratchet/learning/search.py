@@ -27,6 +27,9 @@ from skillratchet.learning.teaching import Teaching
 from skillratchet.learning.trial import trial_batches
 
 WAVE, ROUNDS, MOST_WAVES = 32, 32, 3  # a round is a whole number of waves of calls
+# With fewer calls than this, full rounds would be too few for an edit to climb. They are cut short,
+# and the trial waits for the lower rungs until the last calls.
+TIGHT, TIGHT_ROUND, TIGHT_TRIAL = 8 * WAVE, 16, 40
 PACKS_A_WAVE, CALLS_A_PACK = 4, 30
 LAST_SHARE = 0.2  # of the calls; an edit that came later could not be checked
 PATIENCE, LEAST_PATIENCE = 40, 10  # packs in a row with no edit for the trial; fewer if dear
@@ -85,18 +88,23 @@ class Search:
         if self._gain() - self._surveyed_gain > STALE_AFTER and self._wants_edits(left):
             await self._survey(int(RESURVEY_SHARE * left))
             return True
-        waves = min(max(self._calls // (ROUNDS * WAVE), 1), MOST_WAVES)
-        batches = self._screening.sibling_batches(table)
-        batches += trial_batches(lab, self._effects, table, waves * WAVE)
+        jobs = self._jobs(table, left)
+        await lab.run(jobs)
+        self._screening.note_results(jobs)
+        return taught or bool(self._waiting or self._screening.due()) or len(lab.results) > before
+
+    def _jobs(self, table: Standings, left: int) -> list[Job]:
+        waves, tight = min(max(self._calls // (ROUNDS * WAVE), 1), MOST_WAVES), self._calls < TIGHT
+        batches, due = self._screening.sibling_batches(table), self._screening.due()
+        batches = [each for each in batches if each.worth > LEAST_WORTH]
+        if not (tight and (batches or due) and left > TIGHT_TRIAL):
+            batches += trial_batches(self._lab, self._effects, table, waves * WAVE)
         batches = sorted((b for b in batches if b.worth > LEAST_WORTH), key=lambda b: -b.worth)
         offered = {job: batch.worth for batch in batches for job in batch.jobs}
         going_rate = min(list(offered.values())[: waves * WAVE], default=LEAST_WORTH)
-        due = self._screening.due() + self._new_packs(PACKS_A_WAVE * waves, left, going_rate)
-        room = min(WAVE * max(waves, math.ceil(len(due) / WAVE)), left)
-        jobs = list(dict.fromkeys([*due, *offered]))[:room]
-        await lab.run(jobs)
-        self._screening.note_results(jobs)
-        return taught or bool(due or self._waiting) or len(lab.results) > before
+        due += self._new_packs(PACKS_A_WAVE * waves, left, going_rate)
+        room = len(due) + TIGHT_ROUND if tight else WAVE * max(waves, math.ceil(len(due) / WAVE))
+        return list(dict.fromkeys([*due, *offered]))[: min(room, left)]
 
     async def _teach(self) -> bool:
         packs, self._waiting = list(filter(self._packs.still_failing, self._waiting)), []

@@ -8,6 +8,7 @@ from skillratchet.runner.alarm import WINDOW
 
 # Of the search's calls. The first survey is shorter where failures are easy to find.
 FAILURES_SHARE, LARGEST_SHARE = 0.15, 0.4
+FEWEST_FAILURES = 50  # or causes are too small to have siblings
 _NEW_TASK_WEIGHT = 100.0
 
 
@@ -19,8 +20,9 @@ async def first_survey(lab: Lab, calls_left: Callable[[], int]) -> None:
         if not await lab.run([(task, ()) for task in lab.rng.permutation(new)[:wanted].tolist()]):
             return
         scores = [result.score for result in lab.results[known:]]
-        share = min(FAILURES_SHARE / max(1 - fmean(scores), 0.01), LARGEST_SHARE)
-        missing = int(share * (calls_left() + len(scores))) - len(scores)
+        calls, failing = calls_left() + len(scores), max(1 - fmean(scores), 0.01)
+        failures = max(FAILURES_SHARE * calls, FEWEST_FAILURES)
+        missing = int(min(failures / failing, LARGEST_SHARE * calls)) - len(scores)
         wanted = min(missing, 4 * len(scores)) if missing > len(scores) // 10 else 0
 
 
