@@ -7,9 +7,11 @@ import math
 import time
 
 from benchmarks import race, simulated
+from benchmarks.peer import Setting
 from benchmarks.results import Results, print_table
 
-SECONDS, AT_ONCE = 0.05, 32
+SECONDS, AT_ONCE, CALLS = 0.05, 32, 6000
+USUAL = Setting(100)  # GEPA's default minibatch and selection
 
 
 def by_ladder(world, calls):
@@ -39,13 +41,12 @@ def main():
     rows = []
     for preset in presets:
         settings = race.best_settings(Results("race").of_all, preset, budgets)
-        for calls in (1500, 6000):
-            ours = timed(by_ladder, preset, calls)
-            theirs = timed(by_gepa, preset, calls, settings[budgets.index(calls)])
-            busy = [f"{SECONDS / AT_ONCE / each:.0%}" for each in (theirs, ours)]
-            rows.append((preset, f"{calls:,}", *busy, f"{ours / theirs:.2f}"))
-    header = "Slots busy, GEPA", "Slots busy, `learn`", "Time a rollout, over GEPA's"
-    print_table(["Preset", "Calls", *header], rows)
+        ours = timed(by_ladder, preset, CALLS)
+        theirs = [timed(by_gepa, preset, CALLS, s) for s in (settings[budgets.index(CALLS)], USUAL)]
+        busy = [f"{SECONDS / AT_ONCE / each:.0%}" for each in (ours, *theirs)]
+        rows.append((preset, *busy, *(f"{ours / each:.2f}" for each in theirs)))
+    header = "Busy: `learn`", "GEPA, best", "GEPA, usual", "Time over best", "Time over usual"
+    print_table(["Preset", *header], rows)
 
 
 if __name__ == "__main__":

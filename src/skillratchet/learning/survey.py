@@ -21,8 +21,8 @@ async def first_survey(lab: Lab, calls_left: Callable[[], int]) -> None:
             return
         scores = [result.score for result in lab.results[known:]]
         calls, failing = calls_left() + len(scores), max(1 - fmean(scores), 0.01)
-        failures = max(FAILURES_SHARE * calls, FEWEST_FAILURES)
-        missing = int(min(failures / failing, LARGEST_SHARE * calls)) - len(scores)
+        share = min(max(FAILURES_SHARE, FEWEST_FAILURES / calls) / failing, LARGEST_SHARE)
+        missing = int(share * calls) - len(scores)
         wanted = min(missing, 4 * len(scores)) if missing > len(scores) // 10 else 0
 
 
