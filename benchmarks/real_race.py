@@ -42,7 +42,7 @@ COURSES = {
     "granite": Course(
         GRANITE,
         GRANITE,
-        (100, 200),
+        (200, 400),
         [("payment", seed) for seed in range(3)],
         [Setting(40, 1, "current_best", 10)],
     ),

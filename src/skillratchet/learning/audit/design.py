@@ -7,11 +7,12 @@ a few times and each block is out in one of them, so every rollout is evidence o
 import math
 from collections.abc import Callable, Iterator
 from itertools import groupby, islice
-from statistics import NormalDist, fmean
+from statistics import NormalDist
 
 import numpy as np
 
 from skillratchet.evidence.power import RERUN_DISAGREEMENT, fewest_groups
+from skillratchet.evidence.signflip import Floats
 from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
 from skillratchet.learning.lab import Job, On
 from skillratchet.learning.trial import SHARING_HALVES
@@ -21,7 +22,9 @@ RERUNS, MOST_PASSES = 20, 8
 FEWEST_UNITS, _FIRST_RERUNS = 48, 8
 _FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE = 30, 0.015
 _FIRST_CHUNKS, _ESSENTIAL_LOSS, _ESSENTIAL_SHARE = 6, 0.2, 0.6
-_TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 16, 0.05
+_TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 10, 0.05
+_BEYOND_CHANCE = 3.0  # standard errors
+_RUNS_TO_GIVE_UP = 150  # by then a single essential block has been found
 _SPREAD = 0.04  # the variance of a typical block's effect from task to task
 
 
@@ -38,6 +41,14 @@ def resolution(blocks: int, tasks: int, calls: int) -> float:
     runs = min(calls / ARMS, MOST_PASSES * tasks)
     variance = RERUN_DISAGREEMENT / 2 * ARMS / (ARMS - 1) / runs + _SPREAD / min(runs, tasks)
     return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+
+
+def _collapses(before: Floats, after: Floats) -> bool:
+    if not (len(before) and len(after)):
+        return False
+    error = np.append(before, after).std() * math.sqrt(1 / len(before) + 1 / len(after))
+    least = max(_ESSENTIAL_LOSS, _ESSENTIAL_SHARE * before.mean(), _BEYOND_CHANCE * error)
+    return bool(before.mean() - after.mean() > least)
 
 
 class Design:
@@ -121,11 +132,11 @@ class Design:
         return [tuple(np.flatnonzero(arm == each).tolist()) for each in range(self._arms)]
 
     def _tasks_without(self, block: int) -> int:
-        return len({result.task for result in self._bench.results if block in result.on})
+        return len({result.task for result in self._bench.results if result.on == (block,)})
 
     def _hold_essentials(self) -> None:
         results = self._bench.results
-        whole = fmean(result.score for result in results if result.on == WHOLE)
+        whole = [result.score for result in results if result.on == WHOLE]
         self.essential = []  # chosen anew, so that one held by mistake is let go
         while rest := [r for r in results if not set(r.on) & set(self.essential)]:
             scores = np.array([result.score for result in rest])
@@ -134,13 +145,13 @@ class Design:
                 out[row, list(result.on)] = True
             runs_out, total_out = out.sum(axis=0), scores @ out
             with_it = (scores.sum() - total_out) / np.maximum(len(rest) - runs_out, 1)
-            loss = (with_it - total_out / np.maximum(runs_out, 1)) * (runs_out >= 12)
+            loss = (with_it - total_out / np.maximum(runs_out, 1)) * np.sqrt(runs_out)
             block = int(loss.argmax())
-            if loss[block] < max(_ESSENTIAL_LOSS, _ESSENTIAL_SHARE * with_it[block]):
+            if not _collapses(scores[~out[:, block]], scores[out[:, block]]):
                 break
             self.essential.append(block)
         cut = [result.score for result in rest if len(result.on) > 1]
-        if len(cut) >= 6 * ARMS and whole - fmean(cut) > max(whole / 2, 1.5 * _ESSENTIAL_LOSS):
+        if len(cut) >= _RUNS_TO_GIVE_UP and _collapses(np.array(whole), np.array(cut)):
             self.one_out, self.essential = True, []  # too many are needed to leave out several
 
     def _chunks(self) -> list[list[int]]:
