@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.false_verdicts import one_run, proven_in_many
+from benchmarks.false_verdicts import one_run
 from benchmarks.simulated import learn, make_world
 
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.timeout(600)]
@@ -17,8 +17,12 @@ def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
     assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(SEEDS)
 
 
-def test_twenty_runs_on_one_split_seldom_say_proven():
-    assert sum(proven_in_many("null-churn", 300, seed) for seed in SEEDS[:10]) <= 2
+def test_each_further_search_on_one_split_takes_a_stricter_look():
+    world = make_world("null-churn", SEEDS[0])
+    results = [learn(world, 400, workspace="kept", again=True) for _ in range(5)]
+    alphas = [result.evidence.alpha for result in results if result.evidence]
+    assert alphas[:2] == [0.025, 0.015]
+    assert {result.verdict for result in results} == {"unproven"}
 
 
 def test_a_true_gain_is_found_and_proven_where_there_is_one():
