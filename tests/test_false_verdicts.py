@@ -21,7 +21,7 @@ def test_each_further_search_on_one_split_takes_a_stricter_look():
     world = make_world("null-churn", SEEDS[0])
     results = [learn(world, 400, workspace="kept", again=True) for _ in range(5)]
     alphas = [result.evidence.alpha for result in results if result.evidence]
-    assert alphas[:2] == [0.025, 0.015]
+    assert alphas[:2] == pytest.approx([0.025, 0.015])
     assert {result.verdict for result in results} == {"unproven"}
 
 
