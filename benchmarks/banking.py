@@ -37,8 +37,9 @@ def sample(intents, seed, each, part="train"):
     ]
 
 
-def write_tasks(path, seed):
+def write_tasks(path, seed, each=50):
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, ["text", "category"])
         writer.writeheader()
-        writer.writerows(sample("payment", seed, 50))
+        writer.writerows(sample("payment", seed, each))
+    return path
