@@ -5,18 +5,15 @@ python -m benchmarks.audit --real      # SmolLM2-360M on BANKING77, then --prune
 """
 
 import argparse
-import os
 import random
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import skillratchet as sr
 from benchmarks import banking, real_race
-from benchmarks.results import print_table
+from benchmarks.results import print_table, worker_pool
 from benchmarks.simulated import make_world
 from skillratchet.report.audit import audit_lines
 from skillratchet.report.terminal import show
@@ -104,8 +101,7 @@ def main():
     if options.real:
         return real(seed=0)
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with worker_pool() as pool:
         cells = [(kind, essential) for kind in SHARES for essential in (False, True)]
         rows = [simulated_row(pool, *cell, options.tasks, seeds) for cell in cells]
     header = "Leave-one-out", "`audit`", "All intervals hold", "Any wrong sign", "Left one out"

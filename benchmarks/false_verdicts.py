@@ -4,13 +4,10 @@ python -m benchmarks.false_verdicts
 """
 
 import argparse
-import os
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
-from benchmarks.results import print_table
+from benchmarks.results import print_table, worker_pool
 from benchmarks.simulated import learn, make_world
 
 RUNS_ON_A_SPLIT = 20
@@ -41,13 +38,12 @@ def main():
     parser.add_argument("--splits", type=int, default=60)
     parser.add_argument("--calls", type=int, default=750)
     options = parser.parse_args()
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     columns = {
         "One run": (proven_once, options.seeds),
         "One run, forced to validation": (partial(proven_once, forced=True), options.seeds),
         f"Any of {RUNS_ON_A_SPLIT} runs on one split": (proven_in_many, options.splits),
     }
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with worker_pool() as pool:
 
         def cell(preset, trial, count):
             verdicts = pool.map(partial(trial, preset, options.calls), range(2000, 2000 + count))

@@ -6,10 +6,7 @@ python -m benchmarks.race worlds     # the worlds of benchmarks/worlds.py
 
 import argparse
 import math
-import os
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from statistics import fmean
 
 import numpy as np
@@ -24,6 +21,7 @@ from benchmarks.results import (
     print_table,
     search_version,
     standard_error,
+    worker_pool,
 )
 
 COURSES = {
@@ -129,8 +127,7 @@ def main():
     options = parser.parse_args()
     names, budgets = COURSES[options.course]
     seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with worker_pool() as pool:
         run_all = partial(Results("race").of_all, mapper=pool.map)
         gains = {name: race(run_all, name, budgets, seeds) for name in names}
     gains["sum"] = {arm: sum(each[arm] for each in gains.values()) for arm in gains[names[0]]}

@@ -4,8 +4,11 @@ Delete the folder after changing a world, a data set or how GEPA is run.
 """
 
 import json
+import os
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from hashlib import sha256
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -42,6 +45,12 @@ class Results:
                     print(line := json.dumps([key, result]), file=file)
                     self._known[key] = json.loads(line)[1]
         return [self._known[key] for key in keys]
+
+
+def worker_pool():
+    """New processes, since NumPy reads its number of threads on import."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
 
 
 def standard_error(values):

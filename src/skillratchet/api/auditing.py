@@ -107,7 +107,7 @@ def _go(
 
 
 def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Start:
-    settings, versions = project.settings, Versions(journal)
+    settings, versions, split = project.settings, Versions(journal), frozen_split(journal)
     base = versions.start_for(project.skill)
     skill = versions.skill(base.skill) if base else project.skill
 
@@ -121,7 +121,7 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
         same = identity(True, versions.named(base.parent).skill), project.values
         run = made_it if (made_it.identity, made_it.values) == same else None
     ratios = default_ratios(len(project.tasks), settings.test_ratio, settings.val_ratio)
-    pools = make_pools(frozen_split(journal), project.tasks, ratios, settings.seed)
+    pools = make_pools(split, project.tasks, ratios, settings.seed)
     groups, notes = _untaught(journal, pools, skill), resume_notes(journal, run)
     if run and run.result is not None:
         plan = replace(make_plan(project, "audit", 0, 0.0), notes=notes)
@@ -137,7 +137,7 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
             measured = plain.number
     look = look_of(journal, "validation", run) if prune else None
     plan = _forecast(project, skill, pools, groups, budget, look, measured)
-    plan = replace(plan, notes=[*plan.notes, *notes, *starting_notes(project, journal, base)])
+    plan = replace(plan, notes=[*plan.notes, *notes, *starting_notes(project, split, base)])
     return _Start(identity(prune), run, base, measured, pools, groups, budget, plan)
 
 

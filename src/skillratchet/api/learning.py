@@ -138,7 +138,7 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     passes = MOST_PASSES if searching else passes_of(journal, settles)
     look = look_of(journal, "validation", run)
     plan = forecast(project, pools, "validation", look, searching, passes)
-    notes += starting_notes(project, journal, base)
+    notes += starting_notes(project, split, base)
     if settles:
         notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
     follows = run.about.get("follows") if run else _last_search(project, journal, base)

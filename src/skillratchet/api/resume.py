@@ -5,7 +5,7 @@ from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget, Spend
 from skillratchet.runner.account import Account
 from skillratchet.workspace.journal import Journal
-from skillratchet.workspace.pools import frozen_split
+from skillratchet.workspace.pools import Split
 from skillratchet.workspace.runs import RunRecord
 from skillratchet.workspace.versions import Version
 
@@ -24,8 +24,8 @@ def resume_notes(journal: Journal, run: RunRecord | None) -> list[str]:
     return [f"Resuming run {run.number}, after {count(spend.calls, 'call')}{usd}."]
 
 
-def starting_notes(project: Project, journal: Journal, base: Version | None) -> list[str]:
-    notes, settings, split = [], project.settings, frozen_split(journal)
+def starting_notes(project: Project, split: Split, base: Version | None) -> list[str]:
+    notes, settings = [], project.settings
     if base and base.skill != project.skill.fingerprint:
         notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
     asked = {"test": settings.test_ratio, "validation": settings.val_ratio}

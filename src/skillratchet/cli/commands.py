@@ -83,10 +83,7 @@ def run(
     """
     from skillratchet.report.terminal import run_lines
 
-    if dry_run:
-        return _planned(sr.run(version=version, again=again, dry_run=True, **flags.settings()))
-    result = sr.run(version=version, again=again, **flags.settings())
-    return Outcome(result, lambda: run_lines(result), _code(result.status))
+    return _job(sr.run, run_lines, flags, dry_run, version=version, again=again)
 
 
 @app.command(sort_key=3)
@@ -109,12 +106,9 @@ def learn(
     """
     from skillratchet.report.terminal import learn_lines
 
-    settings = flags.settings()
-    settings.update(again=again, candidate=candidate, settle=settle)
-    if dry_run:
-        return _planned(sr.learn(dry_run=True, **settings))
-    result = sr.learn(**settings)
-    return Outcome(result, lambda: learn_lines(result), _code(result.verdict))
+    return _job(
+        sr.learn, learn_lines, flags, dry_run, again=again, candidate=candidate, settle=settle
+    )
 
 
 @app.command(sort_key=4)
@@ -135,12 +129,7 @@ def audit(
     """
     from skillratchet.report.audit import audit_lines
 
-    settings = flags.settings()
-    settings.update(again=again, prune=prune)
-    if dry_run:
-        return _planned(sr.audit(dry_run=True, **settings))
-    result = sr.audit(**settings)
-    return Outcome(result, lambda: audit_lines(result), _code(result.status))
+    return _job(sr.audit, audit_lines, flags, dry_run, again=again, prune=prune)
 
 
 @app.command(sort_key=5)
@@ -164,12 +153,9 @@ def test(
     """
     from skillratchet.report.terminal import test_lines
 
-    settings = flags.settings()
-    settings.update(again=again, candidate=candidate, version=version)
-    if dry_run:
-        return _planned(sr.test(dry_run=True, **settings))
-    result = sr.test(**settings)
-    return Outcome(result, lambda: test_lines(result), _code(result.verdict))
+    return _job(
+        sr.test, test_lines, flags, dry_run, again=again, candidate=candidate, version=version
+    )
 
 
 @app.command(sort_key=6)
@@ -231,10 +217,20 @@ def _code(status: str) -> int:
     return STOPPED if status == "incomplete" else DONE
 
 
-def _planned(plan: Any) -> Outcome:
+def _job(
+    call: Callable[..., Any],
+    lines: Callable[[Any], Iterable[Any]],
+    flags: Flags,
+    dry_run: bool,
+    **options: Any,
+) -> Outcome:
     from skillratchet.report.terminal import plan_lines
 
-    return Outcome(plan, lambda: plan_lines(plan))
+    result = call(**flags.settings(), **options, dry_run=dry_run)
+    if dry_run:
+        return Outcome(result, lambda: plan_lines(result))
+    status = result.verdict if hasattr(result, "verdict") else result.status
+    return Outcome(result, lambda: lines(result), _code(status))
 
 
 def _workspace(workspace: Path | None, config: Path | None) -> dict[str, Any]:

@@ -79,10 +79,11 @@ class Standings:
                 best.setdefault(lab.proposals[edit].cause, edit)
             return list(best.values())
 
-        if len(lab.fitting(one_a_cause())) < len(one_a_cause()):  # so an edit must earn its tokens
+        best = one_a_cause()
+        if len(kept := lab.fitting(best)) < len(best):  # so an edit must earn its tokens
             worthy.sort(key=lambda edit: -self.gain[edit] / lab.proposals[edit].tokens)
-        kept = lab.fitting(one_a_cause())
-        return {lab.proposals[edit].cause: edit for edit in one_a_cause() if edit in kept}
+            kept = lab.fitting(best := one_a_cause())
+        return {lab.proposals[edit].cause: edit for edit in best if edit in kept}
 
     def _weigh_doubts(self) -> None:
         """`regret` is what knowing each edit's true gain would bring."""

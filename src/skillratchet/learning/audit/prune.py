@@ -56,7 +56,7 @@ async def _put_back_what_is_missed(
     """Of two blocks that say the same, each is idle, and one must stay."""
 
     async def scores(tasks: np.ndarray, out: list[int]) -> Floats:
-        on = tuple(sorted([*harmful, *out]))
+        on = bench.fitting([*harmful, *out])
         return np.array(await bench.run([(task, on) for task in tasks.tolist()]))
 
     async def holds(tasks: np.ndarray, least: float, out: list[int]) -> bool:
