@@ -15,8 +15,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def digest(*parts: Any) -> str:
-    text = json.dumps(parts, default=_describe)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()[:32]
 
 
 def media_digest(path: str) -> str:
@@ -60,3 +59,6 @@ def _describe(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     return _ADDRESS.sub("", repr(value))
+
+
+_as_json = json.JSONEncoder(default=_describe).encode

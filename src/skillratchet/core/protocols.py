@@ -48,6 +48,7 @@ class Agent(Part, Protocol):
 
 class Scorer(Part, Protocol):
     needs_answer: bool
+    instant: bool  # it costs nothing, so no start record is written for it
 
     def check(self, task: Task) -> None:
         """Raise ValueError if no output could be scored against this task."""

@@ -11,6 +11,7 @@ _KEY_SHAPE = re.compile(
     r"|(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{20,}"
     r"|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
 )
+_KEY_HINT = re.compile(r"sk-|AIza|hf_|gh[pousr]_|Bearer |://")  # many times quicker to rule out
 _SHORTEST = 8  # shorter values, such as "true" or "ollama", are ordinary words too
 _named: set[str] = set()
 
@@ -40,7 +41,7 @@ class Redactor:
                 return value
             for secret in self._secrets:
                 value = value.replace(secret, MASK)
-            return _KEY_SHAPE.sub(MASK, value)
+            return _KEY_SHAPE.sub(MASK, value) if _KEY_HINT.search(value) else value
         if isinstance(value, dict):
             return {key: self(item) for key, item in value.items()}
         if isinstance(value, list | tuple):

@@ -87,8 +87,7 @@ class Admission:
 
     def _is_known(self, edit: Edit, pack: Pack, sources: list[int]) -> bool:
         """An edit that failed a low rung gets another chance, but only on other cases."""
-        proposals = enumerate(self._lab.proposals)
-        twins = [(index, each) for index, each in proposals if each.edits == (edit,)]
+        twins = [(index, self._lab.proposals[index]) for index in self._lab.twins[edit,]]
         if sum(twin.cause == pack.cause for _, twin in twins) >= _TRIES_AN_EDIT:
             return True
         return any(

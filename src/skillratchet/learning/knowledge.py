@@ -72,7 +72,7 @@ def recall(known: Knowledge, lab: Lab, casebook: Casebook) -> None:
             proposal.rejected = old.rejected or "it was not among the best"
         elif proposal.is_live:
             proposal.splices = tuple(place(lab.base, edit) for edit in old.edits)
-        lab.proposals.append(proposal)
+        lab.add(proposal)
     lab.inherited = len(lab.proposals)
     for task, on, score in known.results:
         if task in now and adopted.issubset(on):

@@ -71,9 +71,11 @@ class Lab:
         self.tasks: list[Task] = [task for members in groups.values() for task in members]
         self.group = [name for name, members in groups.items() for _ in members]
         self.proposals: list[Proposal] = []
+        self.twins: dict[tuple[Edit, ...], list[int]] = defaultdict(list)  # with these edits
         self.inherited = 0  # the first proposals, which an earlier run made
         self.results: list[Result] = []
         self.history: dict[int, list[Result]] = defaultdict(list)
+        self._scores: dict[Job, list[float]] = {}
         self.last_failure: dict[int, Rollout] = {}
         self.last_success: dict[int, Rollout] = {}
         self.wrong_outputs: dict[int, set[str]] = defaultdict(set)
@@ -88,17 +90,21 @@ class Lab:
         return self._repeats >= _REPEATS_TO_JUDGE and self._disagreements <= tolerated
 
     def scores(self, task: int, on: On) -> list[float]:
-        return [result.score for result in self.history[task] if result.on == on]
+        return self._scores.get((task, on), [])
 
     def case(self, task: int, rollout: Rollout) -> Case:
         return Case(
             self.tasks[task], rollout.output, rollout.score, rollout.feedback, rollout.trace
         )
 
+    def add(self, proposal: Proposal) -> int:
+        self.twins[proposal.edits].append(len(self.proposals))
+        self.proposals.append(proposal)
+        return len(self.proposals) - 1
+
     def propose(self, proposal: Proposal) -> int | None:
         """Its position, or None if the skill has no room for it."""
-        self.proposals.append(proposal)
-        if self.fitting([index := len(self.proposals) - 1]):
+        if self.fitting([index := self.add(proposal)]):
             return index
         proposal.rung = 0
         return None
@@ -141,6 +147,7 @@ class Lab:
         if earlier := self.scores(result.task, result.on):
             self._repeats += 1
             self._disagreements += earlier[-1] != result.score
+        self._scores[result.task, result.on] = [*earlier, result.score]
         self.results.append(result)
         self.history[result.task].append(result)
 

@@ -106,9 +106,9 @@ class Screening:
     def _climb(self, climber: Climber) -> None:
         """Several packs can bring the same edit, and one copy is enough."""
         proposal = self._lab.proposals[climber.index]
+        twins = [self._lab.proposals[index] for index in self._lab.twins[proposal.edits]]
         is_copy = any(
-            (each.edits, each.cause) == (proposal.edits, proposal.cause)
-            for each in self._lab.proposals
-            if each.is_live and each.rung > proposal.rung
+            each.cause == proposal.cause and each.is_live and each.rung > proposal.rung
+            for each in twins
         )
         proposal.rung = 0 if is_copy else proposal.rung + 1

@@ -112,9 +112,9 @@ class Search:
             [(self._lab.skill(pack.on), self._cases(pack)) for pack in packs]
         )
         for pack, edits in zip(packs, replies, strict=True):
-            known = {each.edits for each in self._lab.proposals}
+            lab, known = self._lab, len(self._lab.proposals)
             admitted = self._admission.admit(pack, edits)
-            if all(self._lab.proposals[index].edits in known for index, _ in admitted):
+            if all(lab.twins[lab.proposals[index].edits][0] < known for index, _ in admitted):
                 self._packs.note_barren(pack)
             for index, sources in admitted:
                 self._screening.enter(pack, index, sources)

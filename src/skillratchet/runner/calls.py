@@ -48,8 +48,10 @@ class Calls:
 
     async def once(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
         """The recorded outcome under this key, or else that of doing the work now."""
-        if recorded := self.recorded(key):
-            return recorded
+        return self.recorded(key) or await self.make(key, role, reserve, work)
+
+    async def make(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
+        """For a key that is known to have no outcome."""
         for attempt in count(1):
             try:
                 outcome = await self._attempt(key, role, reserve, work)
@@ -63,10 +65,16 @@ class Calls:
 
     def recorded(self, key: str) -> Outcome | None:
         record = self._journal.last(key)
-        if record is None or record.kind != "finish":
+        if record is None or record.kind == "void":
             return None
-        usd = None if record.body.get("soft") else record.body["usd"]
+        usd = None if record.body.get("soft") else record.body.get("usd", 0.0)
         return Outcome(record.body["value"], usd, replayed=True)
+
+    async def for_free(self, key: str, work: Work) -> Outcome:
+        """Work that costs nothing to repeat waits for no disk and no cap."""
+        outcome = await work()
+        self._journal.append("free", {"value": self.redact(outcome.value)}, run=self._run, key=key)
+        return outcome
 
     def void(self, key: str, role: Role = "rollout") -> None:
         """Withdraw a call's result, so that it is made again."""

@@ -41,7 +41,7 @@ class Requests:
 
         most = model.most_usd(request)
         try:
-            return await self._calls.once(key, "request", lambda: most, work)
+            return await self._calls.make(key, "request", lambda: most, work)
         finally:
             first.set()
 

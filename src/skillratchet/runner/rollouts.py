@@ -1,7 +1,6 @@
 """One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
 
 import traceback
-from dataclasses import asdict
 from typing import Any
 
 from skillratchet.core.errors import CostlyError, StepLimitError, Stopped, TimeLimitError, UserError
@@ -50,6 +49,7 @@ class Rollouts:
         admitted = False
         if earlier and MASK in earlier.value["output"] and not self._calls.recorded(score_key(key)):
             self._calls.void(key)  # the journal has only a masked copy, which would score wrongly
+            earlier = None
 
         def reserve() -> float | None:
             # A cost known only from past replies: run no more at once than have reported one.
@@ -62,7 +62,7 @@ class Rollouts:
             return self._dearest
 
         try:
-            acted = await self._calls.once(
+            acted = earlier or await self._calls.make(
                 key, "rollout", reserve, lambda: self._act(key, task, skill)
             )
         finally:
@@ -72,7 +72,8 @@ class Rollouts:
         if said["failure"]:
             scored = {"value": 0.0, "feedback": said["error"], "readable": True}
         else:
-            scored = await self._scored(score_key(key), task, said["output"])
+            known = earlier and self._calls.recorded(score_key(key))
+            scored = (known or await self._score(score_key(key), task, said["output"])).value
         self._priced += 1
         own_usd = self._dearest if acted.usd is None else acted.usd
         usd = said["metered_usd"] + own_usd + scored.get("usd", 0.0)
@@ -110,7 +111,7 @@ class Rollouts:
                 raise no_cost_error(self._agent)
             self._unknown_cost = False
 
-    async def _scored(self, key: str, task: Task, output: str) -> dict[str, Any]:
+    async def _score(self, key: str, task: Task, output: str) -> Outcome:
         async def work() -> Outcome:
             meter = CallMeter(self._requests, key)
             try:
@@ -123,9 +124,11 @@ class Rollouts:
                 raise UserError(
                     self._calls.redact(f"{task.origin}: {problem}. {advice}")
                 ) from error
-            return Outcome(asdict(score) | {"usd": meter.usd})
+            return Outcome(vars(score) | {"usd": meter.usd})
 
-        return (await self._calls.once(key, "score", lambda: 0.0, work)).value
+        if self._scorer.instant:
+            return await self._calls.for_free(key, work)
+        return await self._calls.make(key, "score", lambda: 0.0, work)
 
 
 def no_cost_error(agent: Agent) -> UserError:

@@ -31,6 +31,7 @@ CREATE TRIGGER no_delete BEFORE DELETE ON records BEGIN SELECT RAISE(ABORT, 'app
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 _SELECT = "SELECT seq, at, kind, run, key, body FROM records"
 
 
@@ -55,7 +56,7 @@ class Journal:
     def append(
         self, kind: str, body: dict[str, Any], *, run: int | None = None, key: str | None = None
     ) -> None:
-        row = time.time(), kind, run, key, json.dumps(body, separators=(",", ":"))
+        row = time.time(), kind, run, key, _as_json(body)
         self._write("INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)", row)
 
     def commit(self) -> None:

@@ -15,7 +15,7 @@ _FEEDBACK_TOKENS = 1000
 
 class CommandScorer:
     name = "command"
-    needs_answer = False
+    needs_answer = instant = False
     models: Sequence[Model] = ()
 
     def __init__(self, command: ShellCommand) -> None:

@@ -12,7 +12,7 @@ from skillratchet.core.values import Score, Task
 
 
 class FunctionScorer:
-    needs_answer = False
+    needs_answer = instant = False
     models: Sequence[Model] = ()
 
     def __init__(self, function: Callable[..., Any], seconds: float) -> None:

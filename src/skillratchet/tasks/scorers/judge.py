@@ -12,7 +12,7 @@ _TRIES = 3
 
 
 class Judge:
-    needs_answer = False
+    needs_answer = instant = False
 
     def __init__(self, model: Model, rubric: str) -> None:
         self._system = packaged_prompt(__package__, "judge", rubric=rubric)

@@ -24,7 +24,7 @@ class Matching:
     """`argument` is what follows the colon in a name such as "numeric:0.01"."""
 
     name = ""
-    needs_answer = True
+    needs_answer = instant = True
     takes_argument = False
     models: Sequence[Model] = ()
 
