@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,9 @@ class SharedWorld:
         if str(SHARED / "simworld") not in sys.path:
             sys.path.append(str(SHARED / "simworld"))
         simworld = importlib.import_module("simworld")
-        self.inner = inner = simworld.World(simworld.PRESETS[preset], seed)
+        at_90 = replace(simworld.PRESETS["null-churn"], ease=5.5, caused_share=0.1)
+        presets = simworld.PRESETS | {"null-churn-90": at_90}
+        self.inner = inner = simworld.World(presets[preset], seed)
         self.seed, self.tasks = seed, inner.tasks
         self.answer, self.true_gain = inner.answer, inner.true_gain
 
@@ -31,6 +34,14 @@ class SharedWorld:
 
     def propose(self, skill, cases):
         return [sr.Edit.add(rule) for rule in self.inner.propose([c.task.id for c in cases])]
+
+    def baseline(self):
+        """A row for each task. A failure is a defect if some rule could mend it."""
+        return [
+            {"id": task["id"], "score": self.answer(task["id"], self.start) == "right"}
+            | {"tier": "defect" if cause >= 0 else "lapse"}
+            for task, cause in zip(self.tasks, self.inner._cause, strict=False)
+        ]
 
     def unscreened_candidate(self):
         """Eight rules, written from tasks of neither pool."""

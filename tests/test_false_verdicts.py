@@ -1,8 +1,10 @@
 """On simulated worlds where no edit can help."""
 
+from statistics import fmean
+
 import pytest
 
-from benchmarks.false_verdicts import one_run
+from benchmarks.false_verdicts import SPLITS, one_run
 from benchmarks.simulated import learn, make_world
 
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.timeout(600)]
@@ -12,9 +14,16 @@ SEEDS = range(1000, 1200)
 @pytest.mark.parametrize("preset", ["null", "null-churn"])
 @pytest.mark.parametrize("forced", [False, True])
 def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
-    results = [one_run(preset, 600, seed, forced) for seed in SEEDS]
+    results = [one_run(preset, seed, forced, 600) for seed in SEEDS]
     assert not forced or all(result.evidence for result in results)
     assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(SEEDS)
+
+
+@pytest.mark.parametrize("split", SPLITS.values(), ids=SPLITS)
+def test_a_split_by_outcomes_proves_no_mere_reshuffling(split):
+    results = [one_run("null-churn-90", seed, True, 600, split) for seed in SEEDS[:100]]
+    assert 0.87 < fmean(result.evidence.before for result in results) < 0.94
+    assert sum(result.verdict == "proven" for result in results) <= 5
 
 
 def test_each_further_search_on_one_split_takes_a_stricter_look():

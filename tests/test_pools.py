@@ -61,7 +61,7 @@ def test_a_reworded_task_with_no_id_keeps_its_pool(reword, every):
         result = toy.learn(
             [{"input": text, "answer": "right"} for text in inputs], candidate="x", test_ratio=0.2
         )
-        entries = json.loads(Path(".skillratchet/pools.json").read_text())["tasks"]
+        entries = toy.records("pools")[-1]["entries"]
         pools = {entry["content"]: entry["pool"] for entry in entries}
         return [pools[sr.Task("", text).content] for text in inputs], result.evidence.tasks
 
@@ -107,10 +107,10 @@ def test_the_pools_are_frozen_with_their_sha256():
     path.write_text(path.read_text().replace("validation", "diagnosis"))
     with pytest.raises(sr.UserError, match=r"pools\.json was changed"):
         toy.learn(again=True)
-    path.unlink()
+    sr.split(toy.make_tasks(), refreeze=True)
     toy.learn(seed=5, val_ratio=0.7)
     assert path.read_bytes() == frozen
-    assert len(json.loads(frozen)["tasks"]) == 100
+    assert sum(map(len, json.loads(frozen).values())) == 100
 
 
 def test_the_split_is_blind_to_outcomes():

@@ -90,8 +90,7 @@ def records(kind, workspace=".skillratchet"):
 
 
 def pool_ids(pool, workspace=".skillratchet"):
-    split = json.loads(Path(workspace, "pools.json").read_text())
-    return {entry["id"] for entry in split["tasks"] if entry["pool"] == pool}
+    return set(json.loads(Path(workspace, "pools.json").read_text())[pool])
 
 
 def files_on_disk():

@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skillratchet.api.applying import apply as apply
     from skillratchet.api.auditing import audit as audit
+    from skillratchet.api.comparing import compare as compare
     from skillratchet.api.history import log as log
+    from skillratchet.api.importing import import_run as import_run
     from skillratchet.api.learning import learn as learn
     from skillratchet.api.running import run as run
+    from skillratchet.api.snapshots import list_snapshots as list_snapshots
+    from skillratchet.api.snapshots import restore_snapshot as restore_snapshot
+    from skillratchet.api.snapshots import save_snapshot as save_snapshot
+    from skillratchet.api.splitting import split as split
     from skillratchet.api.testing import test as test
     from skillratchet.core.errors import OperationalError as OperationalError
     from skillratchet.core.errors import UserError as UserError
@@ -25,9 +31,13 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.applying": ["apply"],
     "api.auditing": ["audit"],
+    "api.comparing": ["compare"],
     "api.history": ["log"],
+    "api.importing": ["import_run"],
     "api.learning": ["learn"],
     "api.running": ["run"],
+    "api.snapshots": ["list_snapshots", "restore_snapshot", "save_snapshot"],
+    "api.splitting": ["split"],
     "api.testing": ["test"],
     "core.errors": ["OperationalError", "UserError"],
     "core.values": ["Budget", "Case", "Diagnosis", "Edit", "Reply", "Score", "Skill", "Task"],

@@ -1,18 +1,19 @@
 """`audit`: decide which run this call is, then start it, resume it or return its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, overload
 
-from pydantic import TypeAdapter
-
+from skillratchet.api.flow import Start, carry_out
 from skillratchet.api.forecast import (
     MOST_CALLS,
     check_groups,
     check_pins,
+    judging_pool,
     learning_budget,
     pools_note,
+    tilt_notes,
 )
-from skillratchet.api.plan import Plan, make_plan, usd_a_call
+from skillratchet.api.plan import Plan, calls_paid_for, finished_plan, make_plan, usd_a_call
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
@@ -25,26 +26,24 @@ from skillratchet.learning.audit.bench import audited_blocks, block_alpha
 from skillratchet.learning.audit.design import calls_for_one_out, fewest_calls, resolution
 from skillratchet.learning.look import affordable
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.journal import Journal, reading, writing
+from skillratchet.workspace.freezing import freeze, frozen_split
+from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.lessons import all_lessons, write_lesson_files
-from skillratchet.workspace.pools import Groups, Pools, freeze, frozen_split, make_pools
-from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of
-from skillratchet.workspace.split import default_ratios
+from skillratchet.workspace.pools import Groups, Pools
+from skillratchet.workspace.runs import begin_run, find_run, run_numbered
+from skillratchet.workspace.seen import note_seen
 from skillratchet.workspace.versions import Version, Versions
 
 MOST_BLOCKS = 300
 
 
-@dataclass(frozen=True)
-class _Start:
-    identity: str
-    run: RunRecord | None
+@dataclass(frozen=True, kw_only=True)
+class _Start(Start):
     base: Version | None
-    measured: int | None
     pools: Pools
     groups: Groups
-    budget: Budget
-    plan: Plan
+    measured: int | None = None
+    budget: Budget = field(default_factory=Budget)
 
 
 @overload
@@ -66,23 +65,14 @@ def audit(
     Other keywords are settings, such as `skill`, `budget` and `workspace`.
     """
     project = Project({**settings, "tasks": tasks, "agent": agent})
-    with reading(project.settings.workspace) as journal:
-        start = _start(project, journal, prune, again)
-    if dry_run:
-        return start.plan
-    if start.run is None or start.run.result is None:
-        project.prepare()
-    with writing(project.settings.workspace, "audit") as journal:
-        start = _start(project, journal, prune, again)  # again, now that nobody else can write
-        project.announce(start.plan.notes)
+
+    def go(journal: Journal, start: _Start) -> job.AuditResult:
         base = project.adopt(journal, start.base)
-        if start.run and start.run.result is not None:
-            stored = TypeAdapter(job.AuditResult).validate_python(start.run.result)
-            result = replace(stored, reused=True)
-        else:
-            result = _go(project, journal, start, base, prune)
+        result = start.stored(job.AuditResult) or _go(project, journal, start, base, prune)
         write_lesson_files(journal)
-    return result
+        return result
+
+    return carry_out(project, lambda journal: _start(project, journal, prune, again), go, dry_run)
 
 
 def _go(
@@ -90,8 +80,9 @@ def _go(
 ) -> job.AuditResult:
     about = project.about(base=base.name, measured=start.measured)
     run = start.run or begin_run(journal, "audit", start.identity, about)
-    freeze(journal, start.pools)
-    selected = any(each.skill == base.skill for each in Versions(journal).candidates())
+    freeze(journal, start.pools.frozen)
+    note_seen(journal)
+    selected = Versions(journal).is_learned(base.skill)
     settings = project.settings
     work = job.Auditing(
         start.pools,
@@ -113,19 +104,20 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
 
     def identity(pruning: bool, of: str = skill.fingerprint) -> str:
         asked = settings.seed, settings.margin, pruning and ["prune", *project.pins]
-        return project.identity("audit", project.tasks, of, *asked)
+        return project.identity("audit", project.tasks, of, split.number if split else 0, *asked)
 
     run = find_run(journal, identity(prune), project.values, again)
     if prune and run is None and base and base.parent and base.run and not again:
-        made_it = all_runs(journal)[base.run - 1]  # the same call, whose pruning was promoted
+        made_it = run_numbered(journal, base.run)  # the same call, whose pruning was promoted
         same = identity(True, versions.named(base.parent).skill), project.values
-        run = made_it if (made_it.identity, made_it.values) == same else None
-    ratios = default_ratios(len(project.tasks), settings.test_ratio, settings.val_ratio)
-    pools = make_pools(split, project.tasks, ratios, settings.seed)
-    groups, notes = _untaught(journal, pools, skill), resume_notes(journal, run)
+        run = made_it if made_it and (made_it.identity, made_it.values) == same else None
+    pools, notes = project.pools(split), resume_notes(journal, run)
+    groups, plan = _untaught(journal, pools, skill), finished_plan(project, "audit", notes)
+    start = _Start(
+        identity=identity(prune), run=run, plan=plan, base=base, pools=pools, groups=groups
+    )
     if run and run.result is not None:
-        plan = replace(make_plan(project, "audit", 0, 0.0), notes=notes)
-        return _Start(run.identity, run, base, None, pools, groups, Budget(), plan)
+        return start
 
     budget, measured = (
         _budget(project, skill, groups, prune),
@@ -135,10 +127,10 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
         plain = find_run(journal, identity(False), project.values, again=False)
         if plain and plain.result and _is_thorough(plain.result, groups, budget):
             measured = plain.number
-    look = look_of(journal, "validation", run) if prune else None
+    look = judging_pool(pools, journal, run) if prune else None
     plan = _forecast(project, skill, pools, groups, budget, look, measured)
     plan = replace(plan, notes=[*plan.notes, *notes, *starting_notes(project, split, base)])
-    return _Start(identity(prune), run, base, measured, pools, groups, budget, plan)
+    return replace(start, plan=plan, measured=measured, budget=budget)
 
 
 def _is_thorough(result: dict[str, Any], groups: Groups, budget: Budget) -> bool:
@@ -173,7 +165,7 @@ def _forecast(
     pools: Pools,
     groups: Groups,
     budget: Budget,
-    look: int | None,
+    look: tuple[str, int] | None,
     measured: int | None,
 ) -> Plan:
     blocks, tasks = len(audited_blocks(skill)), sum(map(len, groups.values()))
@@ -188,13 +180,15 @@ def _forecast(
             f"Nothing can be measured: the diagnosis pool has {count(len(groups), 'group')}, and "
             f"{count(blocks, 'block')} need {needed}. Add tasks."
         )
-    each, calls = usd_a_call(project, project.tasks), budget.calls or 0
-    calls = int(min(calls, project.usd / each if each and project.usd else calls))
+    each = usd_a_call(project, project.tasks)
+    calls = calls_paid_for(project, budget.calls or 0, each)
     notes, measuring = [pools_note(pools)], calls
     if look:
         check_pins(pools, calls)
-        kept = validation_calls(calls, len(pools.tasks("validation")), steady=False)
-        notes.append(_margin_note(project, pools, look, kept))
+        kept = validation_calls(calls, pools.judging_tasks, steady=False)
+        notes += tilt_notes(pools, look[0])
+        if look[0] == pools.frozen.proving_pool:
+            notes.append(_margin_note(project, pools, *look, kept))
         measuring = int((calls - kept) * (1 - job.SHARE_TO_CHECK))
     if measured:
         notes.append(f"The blocks' effects are those of run {measured}.")
@@ -214,13 +208,13 @@ def _forecast(
     return replace(plan, pools={name: len(pools.tasks(name)) for name in pools.groups})
 
 
-def _margin_note(project: Project, pools: Pools, look: int, calls: int) -> str:
-    check_groups(pools, "validation", look)
-    groups, alpha, margin = pools.groups["validation"], look_alpha(look), project.settings.margin
+def _margin_note(project: Project, pools: Pools, pool: str, look: int, calls: int) -> str:
+    check_groups(pools, pool, look)
+    groups, alpha, margin = pools.groups[pool], look_alpha(look), project.settings.margin
     sizes = [len(groups[name]) for name in affordable(groups, calls, 1)[0]]
     if len(sizes) < fewest_groups(alpha):
-        raise UserError("The budget has too little for the validation pool. Raise the budget.")
-    tasks = count(sum(sizes), "validation task")
+        raise UserError(f"The budget has too little for the {pool} pool. Raise the budget.")
+    tasks = count(sum(sizes), f"{pool} task")
     note = f"Look {look} at {tasks} tests a margin of {100 * margin:g} points."
     if len(sizes) < (needed := groups_for_margin(margin, alpha)):
         note += (

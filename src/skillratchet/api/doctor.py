@@ -16,8 +16,8 @@ from skillratchet.core.text import count, count_tokens
 from skillratchet.models.spec import SDKS
 from skillratchet.skills.edits import skill_blocks
 from skillratchet.tasks.groups import group_names
+from skillratchet.workspace.freezing import frozen_split
 from skillratchet.workspace.journal import reading
-from skillratchet.workspace.pools import frozen_split
 from skillratchet.workspace.runs import all_runs
 
 _EXTRAS = {**SDKS, "local": "transformers", "xlsx": "openpyxl", "parquet": "pyarrow"}

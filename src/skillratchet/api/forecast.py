@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from skillratchet.api.plan import TEACHER_SHARE, Plan, make_plan, usd_a_call
+from skillratchet.api.plan import TEACHER_SHARE, Plan, calls_paid_for, make_plan, usd_a_call
 from skillratchet.api.project import Project
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
@@ -15,10 +15,12 @@ from skillratchet.evidence.power import (
     look_alpha,
     power_left,
 )
-from skillratchet.learning.allowance import validation_calls
+from skillratchet.learning.allowance import SHARE_TO_SCREEN, validation_calls
 from skillratchet.learning.look import affordable
 from skillratchet.learning.pins import MOST_CALLS_A_PIN, USUAL_CALLS_A_PIN, pinned_tasks
+from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.pools import Pools
+from skillratchet.workspace.runs import RunRecord, look_of
 from skillratchet.workspace.split import POOLS
 
 CALLS_A_TASK, FEWEST_CALLS, MOST_CALLS = 10, 600, 6000
@@ -66,48 +68,69 @@ def pools_note(pools: Pools) -> str:
     return f"Pools: {counts} (SHA-256 {pools.sha256[:12]})."
 
 
+def judging_pool(pools: Pools, journal: Journal, run: RunRecord | None) -> tuple[str, int]:
+    """Where a candidate is judged, and by which look. With too small a test pool it is screened."""
+    pool, number = pools.frozen.proving_pool, run.number if run else None
+    if len(pools.groups[pool]) < fewest_groups(look_alpha(look_of(journal, pool, number))):
+        pool = "validation"
+    return pool, look_of(journal, pool, number)
+
+
+def tilt_notes(pools: Pools, pool: str) -> list[str]:
+    then = "Nothing can be proven, for lack of a test pool."
+    if pool == "test":
+        then = "A candidate that passes takes a counted look at the test pool."
+    return [f"The validation pool is tilted, so it only screens. {then}"] * pools.frozen.tilted
+
+
 def forecast(
-    project: Project, pools: Pools, pool: str, look: int, searching: bool, passes: int
+    project: Project, command: str, pools: Pools, pool: str, look: int, searching: bool, passes: int
 ) -> Plan:
     """The plan of a run that ends in a look at this pool."""
-    check_groups(pools, pool, look)
+    promotes, proves = command == "learn", not (pools.frozen.tilted and pool == "validation")
+    if proves or not pools.groups[pool]:
+        check_groups(pools, pool, look)
     if searching and len(pools.groups["diagnosis"]) < 2:
         raise UserError("The diagnosis pool needs two groups. Add tasks, or lower --val-ratio.")
     each = usd_a_call(project, project.tasks, TEACHER_SHARE * searching)
-    calls = learning_budget(project).calls or 0
-    paid_for = project.usd / each if each and project.usd else calls
-    by_dollars, calls = paid_for < calls, int(min(paid_for, calls))
-    if pool == "validation":
+    cap = learning_budget(project).calls or 0
+    by_dollars = (calls := calls_paid_for(project, cap, each)) < cap
+    if promotes:
         check_pins(pools, calls)
     groups, alpha = pools.groups[pool], look_alpha(look)
-    share = validation_calls(calls, len(pools.tasks(pool)), steady=False) if searching else calls
-    pins = MOST_CALLS_A_PIN * len(pinned_tasks(pools)) * (pool == "validation")
-    names, passes = affordable(groups, share, passes)
-    if len(names) < fewest_groups(alpha):
-        cap = dollars(project.usd or 0) if by_dollars else count(calls, "call")
+    share = validation_calls(calls, pools.judging_tasks, steady=False) if searching else calls
+    screen = 0
+    if promotes and pool == "test":
+        screen = min(2 * len(pools.tasks("validation")), int(SHARE_TO_SCREEN * share))
+    names, passes = affordable(groups, share - screen, passes)
+    if len(names) < (needed := fewest_groups(alpha) if proves else 1):
+        budget = dollars(project.usd or 0) if by_dollars else count(calls, "call")
         raise UserError(
-            f"Nothing can be proven on a budget of {cap}: it pays for {count(len(names), 'group')} "
-            f"of the {pool} pool, and a proof needs {fewest_groups(alpha)}. Raise the budget."
+            f"Nothing can be proven on a budget of {budget}: it pays for "
+            f"{count(len(names), 'group')} of the {pool} pool, and a proof needs {needed}. "
+            "Raise the budget."
         )
     sizes = [len(groups[name]) for name in names]
     look_calls = None if searching else 2 * passes * sum(sizes)
-    calls = min(calls, look_calls + pins) if look_calls else calls
-    gain = detectable_gain(sizes, passes, alpha)
+    pins = MOST_CALLS_A_PIN * len(pinned_tasks(pools)) * promotes
+    calls = min(calls, look_calls + screen + pins) if look_calls else calls
+    gain = detectable_gain(sizes, passes, alpha) if proves else None
     counts = {name: len(pools.tasks(name)) for name in POOLS}
-    notes = [
-        pools_note(pools),
-        f"With {'about' if by_dollars else 'up to'} {count(calls, 'call')}, look {look} at "
-        f"{count(sum(sizes), pool + ' task')} can detect a gain of about {100 * gain:.0f} points "
-        f"(80% power, one-sided at {100 * alpha:.2g}%).",
-    ]
-    if power_left(look) < _LITTLE_POWER and pool == "validation":
+    notes = [pools_note(pools), *tilt_notes(pools, pool) * promotes]
+    if gain:
+        notes.append(
+            f"With {'about' if by_dollars else 'up to'} {count(calls, 'call')}, look {look} at "
+            f"{count(sum(sizes), pool + ' task')} can detect a gain of about {100 * gain:.0f} "
+            f"points (80% power, one-sided at {100 * alpha:.2g}%)."
+        )
+    if power_left(look) < _LITTLE_POWER and promotes and proves:
         more = math.ceil(sum(sizes) * (growth_to_restore(look) - 1) / 10) * 10
         notes.append(
             f"This split has little power left. Look {look} proves only {power_left(look):.0%} of "
             f"the gains that look 1 proved 80% of. Please add new tasks: about {more:,} more in "
-            "validation would make up for it."
+            f"{pool} would make up for it."
         )
     if (each is None and project.settings.budget.usd) or project.settings.budget.minutes:
         notes.append("The cap on dollars or minutes may allow fewer calls, and so detect less.")
-    plan = make_plan(project, "learn" if pool == "validation" else "test", calls, each, notes)
+    plan = make_plan(project, command, calls, each, notes)
     return replace(plan, pools=counts, look_calls=look_calls, detectable_gain=gain)

@@ -48,6 +48,6 @@ def _run(journal: Journal, run: RunRecord) -> LoggedRun:
     known |= known.get("pruned") or {}
     known |= {"id": run.number, "command": run.command, "at": run.at}
     known["status"] = known.get("verdict", known["status"])
-    known["look"] = next((r.body["look"] for r in journal.records("look", run=run.number)), None)
+    known["look"] = [None, *(r.body["look"] for r in journal.records("look", run=run.number))][-1]
     logged = TypeAdapter(LoggedRun).validate_python(known)
     return logged if run.result else replace(logged, spend=spent_on(journal, run))

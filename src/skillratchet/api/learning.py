@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, overload
 
-from pydantic import TypeAdapter
-
-from skillratchet.api.forecast import forecast, learning_budget
-from skillratchet.api.plan import Plan, make_plan
+from skillratchet.api.flow import Start, carry_out
+from skillratchet.api.forecast import check_groups, forecast, judging_pool, learning_budget
+from skillratchet.api.plan import Plan, finished_plan
 from skillratchet.api.project import Project, load_skill
 from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
@@ -16,12 +15,23 @@ from skillratchet.core.values import Skill
 from skillratchet.learning import jobs
 from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.learning.results import LearnResult
+from skillratchet.results.predictions import with_tasks
+from skillratchet.results.values import OWN_TOOL, Results
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.journal import Journal, reading, writing
+from skillratchet.workspace.freezing import freeze, frozen_split
+from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.lessons import write_lesson_files
-from skillratchet.workspace.pools import Pools, freeze, frozen_split, has_grown, make_pools
-from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, find_run, look_of, passes_of
-from skillratchet.workspace.split import default_ratios
+from skillratchet.workspace.pools import Pools, has_grown
+from skillratchet.workspace.results import stored_results
+from skillratchet.workspace.runs import (
+    all_runs,
+    begin_run,
+    find_run,
+    look_of,
+    next_run,
+    passes_of,
+)
+from skillratchet.workspace.seen import note_seen
 from skillratchet.workspace.versions import Version, Versions
 
 ROOM_TO_GROW = 2000  # tokens, unless max_skill_tokens is set
@@ -34,18 +44,16 @@ class _Request:
     again: bool
 
 
-@dataclass(frozen=True)
-class _Start:
+@dataclass(frozen=True, kw_only=True)
+class _Start(Start):
     """`base` is None for a skill that the workspace has not seen."""
 
-    identity: str
-    run: RunRecord | None
     base: Version | None
     settles: int | None
     pools: Pools
-    max_tokens: int
-    plan: Plan
+    max_tokens: int = 0
     follows: int | None = None
+    baseline: Results | None = None
 
 
 @overload
@@ -69,24 +77,14 @@ def learn(
     """
     project = Project({**settings, "tasks": tasks, "agent": agent}, with_teacher=True)
     request = _Request(_own_candidate(project, candidate), settle, again)
-    with reading(project.settings.workspace) as journal:
-        start = _start(project, journal, request)
-    if dry_run:
-        return start.plan
-    if start.run is None or start.run.result is None:
-        project.prepare()
-    with writing(project.settings.workspace, "learn") as journal:
-        start = _start(project, journal, request)  # again, now that nobody else can write
-        project.announce(start.plan.notes)
+
+    def go(journal: Journal, start: _Start) -> LearnResult:
         base = project.adopt(journal, start.base)
-        if start.run and start.run.result is not None:
-            result = replace(
-                TypeAdapter(LearnResult).validate_python(start.run.result), reused=True
-            )
-        else:
-            result = _go(project, journal, start, base, request.candidate)
+        result = start.stored(LearnResult) or _go(project, journal, start, base, request.candidate)
         write_lesson_files(journal)
-    return result
+        return result
+
+    return carry_out(project, lambda journal: _start(project, journal, request), go, dry_run)
 
 
 def _go(
@@ -94,8 +92,10 @@ def _go(
 ) -> LearnResult:
     about = project.about(base=base.name, settles=start.settles, scope=_scope(project, journal))
     about |= {"teaching": _teaching(project), "follows": start.follows}
+    about |= {"split": start.pools.frozen.number}
     run = start.run or begin_run(journal, "learn", start.identity, about)
-    freeze(journal, start.pools)
+    freeze(journal, start.pools.frozen)
+    note_seen(journal)
     assert project.teacher is not None
     job = jobs.Learning(
         start.pools,
@@ -107,45 +107,74 @@ def _go(
         candidate,
         start.settles,
         start.follows,
+        start.baseline,
     )
     budget = learning_budget(project)
     return project.execute(journal, run, budget, lambda runner: jobs.learn(runner, job))
 
 
 def _start(project: Project, journal: Journal, request: _Request) -> _Start:
-    settings, versions, split = project.settings, Versions(journal), frozen_split(journal)
+    versions, split = Versions(journal), frozen_split(journal)
     base = versions.start_for(project.skill)
     base_skill = versions.skill(base.skill) if base else project.skill
     line = versions.named(base.line).skill if base else project.skill.fingerprint
-    method = _method(project, request, versions)
-    identity = project.identity("learn", project.tasks, line, method, *project.pins)
+    method, number = _method(project, request, versions), split.number if split else 0
+    identity = project.identity("learn", project.tasks, line, method, number, *project.pins)
     run = find_run(journal, identity, project.values, request.again)
     if run and run.result is None and base and run.about["base"] != base.name:
         run = None  # a candidate must beat the current version, and that has changed
     grown = has_grown(split, project.tasks) and not request.again and request.candidate is None
     settles = run.about["settles"] if run else None
     if run is None and (request.settle or grown):
-        settles = _unproven_run(project, journal, base, request.settle, grown)
-    ratios = default_ratios(len(project.tasks), settings.test_ratio, settings.val_ratio)
-    pools = make_pools(split, project.tasks, ratios, settings.seed, settles is not None)
-    notes = resume_notes(journal, run)
+        settles = _unproven_run(project, journal, base, number, request.settle, grown)
+    pools, notes = project.pools(split, settles is not None), resume_notes(journal, run)
+    start = _Start(
+        identity=identity,
+        run=run,
+        plan=finished_plan(project, "learn", notes),
+        base=base,
+        settles=settles,
+        pools=pools,
+    )
     if run and run.result is not None:
-        plan = replace(make_plan(project, "learn", 0, 0.0), notes=notes)
-        return _Start(identity, run, base, settles, pools, 0, plan)
+        return start
 
     searching = settles is None and request.candidate is None
     max_tokens = _size_limit(project, base_skill, request, searching)
     passes = MOST_PASSES if searching else passes_of(journal, settles)
-    look = look_of(journal, "validation", run)
-    plan = forecast(project, pools, "validation", look, searching, passes)
-    notes += starting_notes(project, split, base)
+    pool, look = judging_pool(pools, journal, run)
+    if settles and pool != pools.frozen.proving_pool:
+        check_groups(pools, "test", look_of(journal, "test", None))
+    plan = forecast(project, "learn", pools, pool, look, searching, passes)
+    notes = [*plan.notes, *notes, *starting_notes(project, split, base)]
     if settles:
         notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
     follows = run.about.get("follows") if run else _last_search(project, journal, base)
+    baseline = None
     if follows and searching:
         notes.append(f"The search goes on from what run {follows} found on the diagnosis pool.")
-    plan = replace(plan, notes=[*plan.notes, *notes])
-    return _Start(identity, run, base, settles, pools, max_tokens, plan, follows)
+    elif searching and split and split.baseline:
+        baseline = _baseline(project, stored_results(journal, split.baseline), base, base_skill)
+        notes.append(
+            f"The search starts from the failures in run {split.baseline}, the baseline."
+            if baseline
+            else f"The baseline, run {split.baseline}, had another skill, agent or scorer, "
+            "so failures are looked for anew."
+        )
+    plan = replace(plan, notes=notes)
+    return replace(start, plan=plan, max_tokens=max_tokens, follows=follows, baseline=baseline)
+
+
+def _baseline(
+    project: Project, found: Results | None, base: Version | None, skill: Skill
+) -> Results | None:
+    """An import that names no skill is taken for a run of the user's own text."""
+    if found is None or found.setup not in (None, project.setup):
+        return None
+    fits = found.skill == skill.fingerprint if found.skill else not (base and base.parent)
+    if fits and found.tool != OWN_TOOL:  # it was imported with no tasks at hand
+        found = with_tasks(found, project.tasks)
+    return found if fits else None
 
 
 def _teaching(project: Project) -> str:
@@ -154,10 +183,10 @@ def _teaching(project: Project) -> str:
 
 def _last_search(project: Project, journal: Journal, base: Version | None) -> int | None:
     """The last one by this agent and teacher that began from this skill, or ended with it."""
-    runs, versions = all_runs(journal), Versions(journal)
+    runs, versions = {run.number: run for run in all_runs(journal)}, Versions(journal)
     ended_with = {each.run for each in versions.candidates() if base and each.skill == base.skill}
     for number in reversed(journal.runs_with("knowledge")):
-        about = runs[number - 1].about
+        about = runs[number].about
         fits = number in ended_with or (base and about["base"] == base.name)
         if fits and about["teaching"] == _teaching(project):
             return number
@@ -170,7 +199,7 @@ def _scope(project: Project, journal: Journal) -> int:
     last = next((run for run in reversed(runs) if run.command == "learn"), None)
     if last and last.result is None and last.about["constants"] == project.constants:
         return int(last.about["scope"])
-    return len(runs) + 1
+    return next_run(journal)
 
 
 def _method(project: Project, request: _Request, versions: Versions) -> Any:
@@ -183,7 +212,12 @@ def _method(project: Project, request: _Request, versions: Versions) -> Any:
 
 
 def _unproven_run(
-    project: Project, journal: Journal, base: Version | None, required: bool, grown: bool
+    project: Project,
+    journal: Journal,
+    base: Version | None,
+    split: int,
+    required: bool,
+    grown: bool,
 ) -> int | None:
     """The last run from this version, if more evidence could still prove its candidate."""
     runs = [
@@ -191,10 +225,11 @@ def _unproven_run(
         for run in all_runs(journal)
         if run.command == "learn" and run.result and run.about["setup"] == project.setup
         if base and run.about["base"] == base.name and run.values == project.values
+        if run.about["split"] == split
     ]
     if runs and runs[-1][1]["verdict"] == "unproven" and runs[-1][1]["delta"] > 0:
         if not grown and not runs[-1][1]["evidence"]["tasks_left_out"]:
-            raise UserError("The candidate has had every validation task. Add tasks to settle it.")
+            raise UserError("The candidate has had every task of its pool. Add tasks to settle it.")
         return runs[-1][0]
     if required:
         raise UserError("Nothing to settle: this agent's last run left no unproven gain.")

@@ -13,6 +13,7 @@ from skillratchet.api.settings import Settings
 from skillratchet.core.errors import UserError
 from skillratchet.core.protocols import Agent, Model, Scorer, Teacher
 from skillratchet.core.shell import ShellCommand
+from skillratchet.core.values import Skill, Task
 from skillratchet.learning.teachers.custom import CustomTeacher
 from skillratchet.learning.teachers.examples import ExampleTeacher
 from skillratchet.learning.teachers.model import ModelTeacher
@@ -21,6 +22,10 @@ from skillratchet.tasks.scorers.command import CommandScorer
 from skillratchet.tasks.scorers.function import FunctionScorer
 from skillratchet.tasks.scorers.judge import Judge
 from skillratchet.tasks.scorers.matching import MATCHING, ByTask
+
+
+async def _say_the_skill(task: Task, skill: Skill) -> str:
+    return skill.text
 
 
 class Parts:
@@ -32,14 +37,14 @@ class Parts:
 
     def agent_model(self) -> Model | None:
         given = self._settings.agent
-        if given is None:
-            raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
         if isinstance(given, str) and not given.startswith(("python:", "command:")):
             return self._model(given, "python:FILE.py:NAME or command:COMMAND")
         return None
 
     def agent(self, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
         settings, version = self._settings, str(self._settings.agent_version)
+        if settings.agent is None:
+            raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
         if model := self.agent_model():
             tools = [self._importer.find(t) if isinstance(t, str) else t for t in settings.tools]
             self.functions += tools
@@ -55,6 +60,10 @@ class Parts:
             raise UserError(f"The agent must be a function or a name, not {type(given).__name__}.")
         self.functions.append(given)
         return FunctionAgent(given, version, settings.agent_usd, settings.timeout)
+
+    def echo(self) -> Agent:
+        """Stands in where no agent is run. It says its skill, so a prediction can be scored."""
+        return FunctionAgent(_say_the_skill, "", 0.0, self._settings.timeout)
 
     def scorer(self) -> Scorer:
         settings, given = self._settings, self._object(self._settings.scorer)

@@ -8,7 +8,7 @@ from skillratchet.api.project import Project
 from skillratchet.core.text import count_tokens
 from skillratchet.core.values import Task
 
-_REPLY_TOKENS, _TEACHER_TOKENS = 200, (3000, 1000)
+_REPLY_TOKENS, TEACHER_TOKENS = 200, (3000, 1000)
 _STEPS_WITH_TOOLS = 3
 TEACHER_SHARE = 0.03  # of a search's calls
 
@@ -40,7 +40,15 @@ def usd_a_call(project: Project, tasks: Sequence[Task], teacher_share: float = 0
     )
     usd += sum(m.price(asked + 2 * _REPLY_TOKENS, _REPLY_TOKENS) for m in project.scorer.models)
     teachers = project.teacher.models if project.teacher else ()
-    return usd + teacher_share * sum(model.price(*_TEACHER_TOKENS) for model in teachers)
+    return usd + teacher_share * sum(model.price(*TEACHER_TOKENS) for model in teachers)
+
+
+def calls_paid_for(project: Project, calls: int, each: float | None) -> int:
+    return int(min(calls, project.usd / each)) if each and project.usd else calls
+
+
+def finished_plan(project: Project, command: str, notes: list[str]) -> Plan:
+    return Plan(command, 0, 0.0, project.usd, notes=notes)
 
 
 def make_plan(

@@ -26,7 +26,9 @@ from skillratchet.tasks.columns import Layout
 from skillratchet.tasks.load import load_tasks
 from skillratchet.tasks.options import label_set, with_options
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.pools import Pools, Split, make_pools
 from skillratchet.workspace.runs import RunRecord
+from skillratchet.workspace.split import Ratios, default_ratios
 from skillratchet.workspace.versions import Version, Versions
 
 T = TypeVar("T")
@@ -56,7 +58,9 @@ def load_skill(given: Any) -> tuple[Skill, Path | None]:
 
 
 class Project:
-    def __init__(self, given: Mapping[str, Any], with_teacher: bool = False) -> None:
+    def __init__(
+        self, given: Mapping[str, Any], with_teacher: bool = False, with_agent: bool = True
+    ) -> None:
         self.settings = settings = check_settings(given)
         if settings.tasks is None:
             raise UserError("No tasks are set. Pass --tasks FILE, or run `skillratchet init`.")
@@ -66,7 +70,10 @@ class Project:
         parts = Parts(settings)
         self.scorer, model = parts.scorer(), parts.agent_model()
         self.tasks, labels = self._load_tasks(model)
-        self.agent = parts.agent(labels, self.skill_path)
+        if model is not None and with_agent:
+            _check_for_model(self.tasks, model)
+            self.notes += _template_notes(self.tasks[0], skill_placeholders(self.skill.text))
+        self.agent = parts.agent(labels, self.skill_path) if with_agent else parts.echo()
         self.teacher = parts.teacher(labels) if with_teacher else None
         used: list[Part] = [self.agent, self.scorer, *filter(None, [self.teacher])]
         self.models = list({id(each): each for part in used for each in part.models}.values())
@@ -85,6 +92,13 @@ class Project:
     def pins(self) -> list[str]:
         """Part of the identity of a run that can promote a candidate."""
         return sorted(task.id for task in self.tasks if task.pinned)
+
+    def pools(self, split: Split | None, settling: bool = False) -> Pools:
+        return make_pools(split, self.tasks, self.ratios, self.settings.seed, settling)
+
+    @property
+    def ratios(self) -> Ratios:
+        return default_ratios(len(self.tasks), self.settings.test_ratio, self.settings.val_ratio)
 
     def about(self, **more: Any) -> dict[str, Any]:
         names = Redactor()({"agent": self.agent.name, "scorer": self.scorer.name})
@@ -151,9 +165,6 @@ class Project:
                 self.scorer.check(task)
             except ValueError as error:
                 raise UserError(f"{task.origin}: {error}.") from error
-        if model is not None:
-            _check_for_model(tasks, model)
-            self.notes += _template_notes(tasks[0], wanted)
         return tasks, labels
 
     def _with_labels(

@@ -24,11 +24,11 @@ def resume_notes(journal: Journal, run: RunRecord | None) -> list[str]:
     return [f"Resuming run {run.number}, after {count(spend.calls, 'call')}{usd}."]
 
 
-def starting_notes(project: Project, split: Split, base: Version | None) -> list[str]:
+def starting_notes(project: Project, split: Split | None, base: Version | None) -> list[str]:
     notes, settings = [], project.settings
     if base and base.skill != project.skill.fingerprint:
         notes.append(f"Starting from {base.name}, the current version; the given skill is not it.")
     asked = {"test": settings.test_ratio, "validation": settings.val_ratio}
-    if split and any(ratio not in (None, split["ratios"][name]) for name, ratio in asked.items()):
+    if split and any(ratio not in (None, split.ratios[name]) for name, ratio in asked.items()):
         notes.append("The pools are frozen, so the new ratios are not used.")
     return notes

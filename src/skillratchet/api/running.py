@@ -1,20 +1,33 @@
 """`run`: score a skill on the tasks."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, overload
 
+from skillratchet.api.flow import Start, carry_out
 from skillratchet.api.plan import Plan, make_plan, usd_a_call
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, spent_on
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count
-from skillratchet.core.values import Spend, Task
+from skillratchet.core.values import Skill, Spend, Task
+from skillratchet.results.tools import own_json
 from skillratchet.runner.scoring_run import Run, score_tasks
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.journal import reading, writing
-from skillratchet.workspace.pools import Split, frozen_split, ids_in
+from skillratchet.workspace.freezing import frozen_split
+from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.pools import ids_in
+from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import begin_run, end_run, find_run
 from skillratchet.workspace.versions import Versions
+
+_SEALED, _LEARNED = "in the sealed test pool", "that a compared skill was learned on"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Start(Start):
+    tasks: list[Task]
+    skill: Skill
+    left_out: dict[str, list[str]]
 
 
 @overload
@@ -35,49 +48,54 @@ def run(
     Other keywords are settings, such as `skill`, `scorer`, `budget` and `workspace`.
     """
     project = Project({**settings, "tasks": tasks, "agent": agent})
-    folder = project.settings.workspace
-    with reading(folder) as journal:
-        versions = Versions(journal)
-        skill = versions.skill(versions.named(version).skill) if version else project.skill
-        split = frozen_split(journal)
-        chosen = _outside_test_pool(project, split)
-        learned = any(each.skill == skill.fingerprint for each in versions.candidates())
-        selected = learned and bool(ids_in(split, chosen, "diagnosis"))
-        identity = project.identity("run", chosen, skill.fingerprint)
-        earlier = find_run(journal, identity, project.values, again)
-        finished = earlier is not None and earlier.result is not None
-        calls = 0 if finished else max(len(chosen) - spent_on(journal, earlier).rollouts, 0)
-        calls = min(calls, project.settings.budget.calls or calls)
-        plan = make_plan(
-            project, "run", calls, usd_a_call(project, chosen), resume_notes(journal, earlier)
-        )
-    if dry_run:
-        return plan
-    if not finished:
-        project.prepare()
-    pool = "all" if len(chosen) == len(project.tasks) else "diagnosis and validation"
-    with writing(folder, "run") as journal:
-        project.announce(plan.notes)
-        about = project.about(tasks=len(chosen), skill=skill.fingerprint)
-        record = find_run(journal, identity, project.values, again) or begin_run(
-            journal, "run", identity, about
-        )
-        budget = replace(project.settings.budget, usd=project.usd)
-        result = project.execute(
-            journal, record, budget, lambda runner: score_tasks(runner, chosen, skill, pool)
-        )
-        result = replace(result, selected=selected)
-        if record.result is not None:
-            return replace(result, spend=Spend(**record.result["spend"]), reused=True)
-        if result.status == "done":
-            end_run(journal, record.number, asdict(replace(result, rollouts=[])))
-    return result
+    return carry_out(
+        project,
+        lambda journal: _start(project, journal, version, again),
+        lambda journal, start: _go(project, journal, start),
+        dry_run,
+    )
 
 
-def _outside_test_pool(project: Project, split: Split) -> list[Task]:
-    sealed = ids_in(split, project.tasks, "test")
+def _start(project: Project, journal: Journal, version: str | None, again: bool) -> _Start:
+    versions, split = Versions(journal), frozen_split(journal)
+    skill = versions.skill(versions.named(version).skill) if version else project.skill
+    sealed = set(ids_in(split, project.tasks, "test"))
     if len(sealed) == len(project.tasks):
         raise UserError("All these tasks are in the sealed test pool. `test` opens it.")
+    tasks, left_out = [task for task in project.tasks if task.id not in sealed], {}
+    identity = project.identity("run", tasks, skill.fingerprint)
+    run = find_run(journal, identity, project.values, again)
+    notes = resume_notes(journal, run)
     if sealed:
-        project.notes.append(f"The sealed test pool is left out: {count(len(sealed), 'task')}.")
-    return [task for task in project.tasks if task.id not in sealed]
+        left_out[_SEALED] = sorted(sealed)
+        notes.insert(0, f"The sealed test pool is left out: {count(len(sealed), 'task')}.")
+    shaping = ["diagnosis", *(["validation"] if split and split.tilted else [])]
+    if versions.is_learned(skill.fingerprint) and (learned := ids_in(split, tasks, *shaping)):
+        left_out[_LEARNED] = sorted(learned)
+    calls = 0 if run and run.result else max(len(tasks) - spent_on(journal, run).rollouts, 0)
+    calls = min(calls, project.settings.budget.calls or calls)
+    plan = make_plan(project, "run", calls, usd_a_call(project, tasks), notes)
+    return _Start(
+        identity=identity, run=run, plan=plan, tasks=tasks, skill=skill, left_out=left_out
+    )
+
+
+def _go(project: Project, journal: Journal, start: _Start) -> Run:
+    tasks, skill = start.tasks, start.skill
+    about = project.about(tasks=len(tasks), skill=skill.fingerprint)
+    run = start.run or begin_run(journal, "run", start.identity, about)
+    pool = "diagnosis and validation" if _SEALED in start.left_out else "all"
+    budget = replace(project.settings.budget, usd=project.usd)
+    result = project.execute(
+        journal, run, budget, lambda runner: score_tasks(runner, tasks, skill, pool)
+    )
+    result = replace(result, selected=_LEARNED in start.left_out, left_out=start.left_out)
+    if run.result is not None:
+        return replace(result, spend=Spend(**run.result["spend"]), reused=True)
+    if result.status == "done":
+        found = own_json.results(f"run {run.number}", vars(result))
+        save_results(
+            journal, run.number, replace(found, skill=skill.fingerprint, setup=project.setup)
+        )
+        end_run(journal, run.number, asdict(replace(result, rollouts=[], left_out={})))
+    return result

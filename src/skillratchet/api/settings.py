@@ -45,6 +45,7 @@ class Settings(BaseModel):
     seed: int = Field(0, ge=0)
     test_ratio: float | None = Field(None, ge=0, lt=1)
     val_ratio: float | None = Field(None, gt=0, lt=1)
+    val_wrong_min: int = Field(20, ge=0)
     max_skill_tokens: Positive | None = None
     margin: float = Field(0.05, gt=0, le=0.5)
     keep_going: bool = False

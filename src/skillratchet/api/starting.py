@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from typing import Any
 
 from skillratchet.api.config import FILE, load_settings
 from skillratchet.api.project import DEFAULT_USD, Project
+from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings
+from skillratchet.api.snapshots import PORTABLE, check_restorable, find_snapshot, restore
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import write_whole
+from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.models.spec import KEY_VARIABLES
 from skillratchet.tasks.formats import FORMATS
 
@@ -53,17 +56,57 @@ def init(flags: Mapping[str, Any]) -> Started:
     chosen |= {name: value for name, value in flags.items() if name != "quiet"}
     trial = {name: value for name, value in chosen.items() if not (new_skill and name == "skill")}
     project = Project(load_settings(None, trial), with_teacher=True)
+    files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
+    files[FILE.name] = _config(chosen)
+    for name, text in files.items():
+        write_whole(Path(name), text)
+    project.announce(project.notes)
+    return Started(list(files), files[FILE.name], len(project.tasks))
+
+
+def init_from(snapshot: str, flags: Mapping[str, Any]) -> Started:
+    """A folder that has a config gets only the workspace. No file is overwritten."""
+    own = load_settings(None, {})
+    opened = find_snapshot(snapshot, own.get("workspace", DEFAULT_WORKSPACE))
+    about, files = opened.about, dict[str, bytes]()
+    flags = {name: value for name, value in flags.items() if name != "quiet"}
+    settings = load_settings(None, flags)
+    if not FILE.exists():
+        chosen = (
+            {"tasks": about.tasks, "skill": about.skill}
+            if "skill_text" not in flags
+            else {"tasks": about.tasks}
+        )
+        chosen |= {
+            name: about.settings[name] for name in PORTABLE if name in about.settings
+        } | flags
+        if chosen["tasks"] is None:
+            raise UserError(f"{snapshot} was saved without its tasks. Name them with --tasks FILE.")
+        if "tasks" not in flags:
+            files[str(about.tasks)] = opened.members[f"tasks/{about.tasks}"]
+        if not flags.keys() & {"skill", "skill_text"}:
+            files |= {name: opened.members[f"skill/{name}"] for name in about.skill_files}
+        check_settings({name: value for name, value in chosen.items() if name != "skill_text"})
+        files[FILE.name] = _config(chosen).encode()
+    for name, data in files.items():
+        if Path(name).exists() and read_bytes(Path(name)) != data:
+            raise UserError(f"{name} is here already, and is not the snapshot's. Move it away.")
+    check_restorable(opened, settings)
+    new = [name for name in files if not Path(name).exists()]
+    for name in new:
+        write_whole(Path(name), files[name])
+    restore(opened, workspace := settings.get("workspace", DEFAULT_WORKSPACE))
+    config = files.get(FILE.name, b"").decode()
+    return Started([*new, str(workspace)], config, len(opened.split.marks))
+
+
+def _config(chosen: Mapping[str, Any]) -> str:
     lines = [
         f"{name} = {_toml(value)}" + (f"  # {_COMMENTS[name]}" if name in _COMMENTS else "")
         for name, value in chosen.items()
     ]
     lines += [f"# {name} = {hint}" for name, hint in _HINTS.items() if name not in chosen]
-    files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
-    files[FILE.name] = "\n".join(lines) + "\n"
-    for name, text in files.items():
-        write_whole(Path(name), text)
-    project.announce(project.notes)
-    return Started(list(files), files[FILE.name], len(project.tasks))
+    return "\n".join(lines) + "\n"
 
 
 def _task_file() -> str:
@@ -84,5 +127,8 @@ def _agent() -> str:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{name} = {_toml(each)}" for name, each in value.items()) + " }"
+        keys = {name: name if re.fullmatch("[a-z_]+", name) else _toml(name) for name in value}
+        return (
+            "{ " + ", ".join(f"{keys[name]} = {_toml(each)}" for name, each in value.items()) + " }"
+        )
     return json.dumps(value, ensure_ascii=False, default=str)

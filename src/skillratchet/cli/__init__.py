@@ -10,7 +10,8 @@ from dataclasses import asdict
 
 from cyclopts import CycloptsError
 
-from skillratchet.cli.commands import DONE, MISTAKE, STOPPED, Outcome, app
+from skillratchet.cli import commands, result_commands
+from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
@@ -22,7 +23,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)
-        ours = command.__module__ == Outcome.__module__
+        ours = command.__module__ in (commands.__name__, result_commands.__name__)
         with _stdout_to_stderr() if ours else nullcontext():
             outcome = command(*arguments.args, **arguments.kwargs)
     except (CycloptsError, UserError) as error:

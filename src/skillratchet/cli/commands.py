@@ -1,37 +1,28 @@
-"""The commands. Each imports its job when called, which keeps `--help` quick."""
+"""The commands that set up a project, run its agent and keep its versions."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import skillratchet as sr
+from skillratchet.cli.app import (
+    CHECK_FAILED,
+    DONE,
+    NO_FLAGS,
+    Json,
+    Outcome,
+    app,
+    exit_code,
+    job,
+    workspace_setting,
+)
 from skillratchet.cli.flags import Flags, Switch
 
-DONE, CHECK_FAILED, MISTAKE, STOPPED = range(4)
-NO_FLAGS = Flags()
-Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print one JSON document.")]
 _DEMO_CAVEAT = (
     "\nThis shows the loop and the proof on a real model. It does not show a good classifier: so "
     "small a model\nlearns only from examples, and cannot write or follow rules as a large one can."
 )
-
-app = App(
-    name="skillratchet",
-    help="Teach an agent from its failures, and keep only what provably helps.",
-    help_format="plaintext",
-    result_action="return_value",
-    default_parameter=Parameter(show_default=False),
-)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    result: Any
-    lines: Callable[[], Iterable[Any]]
-    code: int = DONE
 
 
 @app.command(sort_key=0)
@@ -51,16 +42,27 @@ def demo(*, folder: Path | None = None, json: Json = False) -> Outcome:
     lines = list(learn_lines(result))
     if result.version and folder is None:
         lines[-1] = "`skillratchet demo --folder DIR` keeps the project, to try `log` and `apply`."
-    return Outcome(result, lambda: [*lines, _DEMO_CAVEAT], _code(result.verdict))
+    return Outcome(result, lambda: [*lines, _DEMO_CAVEAT], exit_code(result.verdict))
 
 
 @app.command(sort_key=1)
-def init(*, flags: Flags = NO_FLAGS, json: Json = False) -> Outcome:
-    """Write skillratchet.toml for the tasks and the skill in this folder."""
-    from skillratchet.api.starting import init as start
+def init(
+    *,
+    snapshot: Annotated[str | None, Parameter(name="--from")] = None,
+    flags: Flags = NO_FLAGS,
+    json: Json = False,
+) -> Outcome:
+    """Write skillratchet.toml for the tasks and the skill in this folder.
 
-    started = start(flags.given())
-    wrote = f"Wrote {' and '.join(started.created)}, for {started.tasks:,} tasks."
+    Args:
+        snapshot: Start from this snapshot's file or name, with its pools and baseline.
+    """
+    from skillratchet.api import starting
+
+    started = (
+        starting.init_from(snapshot, flags.given()) if snapshot else starting.init(flags.given())
+    )
+    wrote = f"Wrote {', '.join(started.created)}, for {started.tasks:,} tasks."
     return Outcome(started, lambda: [started.config, wrote, "Next: skillratchet learn --dry-run"])
 
 
@@ -83,10 +85,10 @@ def run(
     """
     from skillratchet.report.terminal import run_lines
 
-    return _job(sr.run, run_lines, flags, dry_run, version=version, again=again)
+    return job(sr.run, run_lines, flags, dry_run, version=version, again=again)
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 def learn(
     *,
     again: Switch = False,
@@ -106,12 +108,12 @@ def learn(
     """
     from skillratchet.report.terminal import learn_lines
 
-    return _job(
+    return job(
         sr.learn, learn_lines, flags, dry_run, again=again, candidate=candidate, settle=settle
     )
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=6)
 def audit(
     *,
     prune: Switch = False,
@@ -129,7 +131,7 @@ def audit(
     """
     from skillratchet.report.audit import audit_lines
 
-    return _job(sr.audit, audit_lines, flags, dry_run, again=again, prune=prune)
+    return job(sr.audit, audit_lines, flags, dry_run, again=again, prune=prune)
 
 
 @app.command(sort_key=5)
@@ -153,12 +155,12 @@ def test(
     """
     from skillratchet.report.terminal import test_lines
 
-    return _job(
+    return job(
         sr.test, test_lines, flags, dry_run, again=again, candidate=candidate, version=version
     )
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=8)
 def apply(
     version: str | None = None,
     /,
@@ -178,13 +180,13 @@ def apply(
         workspace: The workspace's folder (.skillratchet).
         config: The settings file, if not ./skillratchet.toml.
     """
-    done = sr.apply(version, candidate=candidate, to=to, **_workspace(workspace, config))
+    done = sr.apply(version, candidate=candidate, to=to, **workspace_setting(workspace, config))
     what = done.version or f"the unproven candidate of run {done.run}"
     line = f"Wrote {what} to {done.path}." if done.changed else f"{done.path} has {what} already."
     return Outcome(done, lambda: [line])
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=9)
 def log(
     *, workspace: Path | None = None, config: Path | None = None, json: Json = False
 ) -> Outcome:
@@ -196,11 +198,11 @@ def log(
     """
     from skillratchet.report.terminal import log_lines
 
-    result = sr.log(**_workspace(workspace, config))
+    result = sr.log(**workspace_setting(workspace, config))
     return Outcome(result, lambda: log_lines(result))
 
 
-@app.command(sort_key=8)
+@app.command(sort_key=12)
 def doctor(*, flags: Flags = NO_FLAGS, json: Json = False) -> Outcome:
     """Check the install, settings, tasks, keys and workspace, without making a call."""
     from skillratchet.api.doctor import doctor as examine
@@ -211,28 +213,3 @@ def doctor(*, flags: Flags = NO_FLAGS, json: Json = False) -> Outcome:
         for each in result.checks
     ]
     return Outcome(result, lambda: lines, DONE if result.ok else CHECK_FAILED)
-
-
-def _code(status: str) -> int:
-    return STOPPED if status == "incomplete" else DONE
-
-
-def _job(
-    call: Callable[..., Any],
-    lines: Callable[[Any], Iterable[Any]],
-    flags: Flags,
-    dry_run: bool,
-    **options: Any,
-) -> Outcome:
-    from skillratchet.report.terminal import plan_lines
-
-    result = call(**flags.settings(), **options, dry_run=dry_run)
-    if dry_run:
-        return Outcome(result, lambda: plan_lines(result))
-    status = result.verdict if hasattr(result, "verdict") else result.status
-    return Outcome(result, lambda: lines(result), _code(status))
-
-
-def _workspace(workspace: Path | None, config: Path | None) -> dict[str, Any]:
-    settings = Flags(workspace=workspace, config=config).settings()
-    return {name: value for name, value in settings.items() if name == "workspace"}

@@ -64,6 +64,8 @@ class Flags:
     """The test pool's share of groups (0.2, or 0 below 300 tasks)."""
     val_ratio: float | None = None
     """Validation's share of the rest (0.4)."""
+    val_wrong_min: int | None = None
+    """For split, the fewest failed tasks that validation must have (20)."""
     max_skill_tokens: int | None = None
     """The skill's size limit (its size now, plus 2000)."""
     margin: float | None = None

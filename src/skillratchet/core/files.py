@@ -29,14 +29,14 @@ def read_text(path: Path, encoding: str = "utf-8-sig", limit: int = MAX_BYTES) -
         raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from error
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Replace a file by rename, so that a crash leaves the old text or the new."""
     path = path.resolve()  # CLAUDE.md is often a link to AGENTS.md, and must stay one
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(text.encode())
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

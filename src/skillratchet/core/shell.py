@@ -65,7 +65,8 @@ class ShellCommand:
     ) -> Finished:
         """Run with each of `paths` as a variable, and leave no process behind."""
         task_file, given, out, err = (scratch / name for name in ("task.json", "in", "out", "err"))
-        task_file.write_text(json.dumps(asdict(task), default=str))
+        about = {name: value for name, value in asdict(task).items() if name != "given_mark"}
+        task_file.write_text(json.dumps(about, default=str))
         given.write_bytes(stdin.encode(errors="replace"))
         variables = {"TASK": task_file, **paths}
         env = os.environ | {f"SKILLRATCHET_{name}": str(path) for name, path in variables.items()}

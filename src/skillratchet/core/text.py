@@ -17,6 +17,7 @@ _KEY_RUN = re.compile(r"[A-Za-z0-9_+/=.-]{1,256}+(?![A-Za-z0-9_+/=.-])")
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """A column's name without the differences of case and spacing that people introduce."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
@@ -103,6 +104,8 @@ def count(number: int, noun: str) -> str:
 
 
 def dollars(usd: float) -> str:
+    if 0 < usd < 0.00005:
+        return "under $0.0001"
     return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 

@@ -30,6 +30,7 @@ class Task:
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     fields: Mapping[str, str] = field(default_factory=dict, hash=False)
     origin: str = field(default="", compare=False)
+    given_mark: str = field(default="", compare=False, repr=False)  # before settings changed it
 
     def for_agent(self) -> "Task":
         """All that an agent may see."""
@@ -47,6 +48,11 @@ class Task:
         """Equal for tasks that ask the same thing, whatever their ids and answers."""
         wording = " ".join(self.input.casefold().split())
         return digest(wording, sorted(self.options), [media_digest(path) for path in self.media])
+
+    @cached_property
+    def mark(self) -> str:
+        """Equal for tasks whose scores can stand for each other."""
+        return self.given_mark or digest(self.content, self.answer)[:16]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -144,6 +150,9 @@ class Rollout:
     feedback: str = ""
     trace: str = field(default="", repr=False)
     failure: Failure | None = None
+    group: str | None = None
+    category: str | None = None
+    mark: str = field(default="", repr=False)  # of its task
 
 
 @dataclass(frozen=True)

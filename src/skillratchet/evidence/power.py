@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
+import numpy as np
+
 from skillratchet.evidence.signflip import Estimate
 
 POWER = 0.8
@@ -29,6 +31,15 @@ def detectable_gain(sizes: Sequence[int], passes: int, alpha: float) -> float:
     scale = (_z(1 - alpha) + _z(POWER)) ** 2 / _worth_in_tasks(sizes)
     noise = RERUN_DISAGREEMENT / passes
     return min(1.0, scale / 2 + math.sqrt(scale**2 / 4 + scale * noise))
+
+
+def mcnemar_power(sizes: Sequence[int], gain: float, disagreement: float, alpha: float) -> float:
+    """The chance that one pass proves this gain, when reruns disagree on that share of tasks."""
+    noise = min(disagreement, 1 - gain) / 2
+    chances = [gain + noise, noise, max(1 - gain - 2 * noise, 0)]
+    draws = np.random.default_rng(0).multinomial(round(_worth_in_tasks(sizes)), chances, 20_000)
+    wins, losses = draws[:, 0], draws[:, 1]
+    return float(np.mean(wins - losses - 1 > _z(1 - alpha) * np.sqrt(wins + losses)))
 
 
 def tasks_to_settle(estimate: Estimate, alpha: float, margin: float = 0.0) -> int | None:

@@ -8,6 +8,7 @@ from skillratchet.learning.pins import USUAL_CALLS_A_PIN
 from skillratchet.runner.runner import Runner
 
 MOST_PASSES = 3
+SHARE_TO_SCREEN = 1 / 3  # of the calls for judging, where validation is tilted
 _USUAL_SHARE, _SHARE_FOR_PASSES, _SHARE_FOR_ONE_PASS, _LARGEST_SHARE = 0.2, 0.25, 1 / 3, 0.4
 _FEWEST_CALLS, _DEAREST = 60, 200
 _NOTABLE = 0.1  # of the cap; a search that lost more to a crash has not had its budget

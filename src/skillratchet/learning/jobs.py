@@ -17,6 +17,7 @@ from skillratchet.learning.pins import pinned_tasks
 from skillratchet.learning.promotion import Contest, judge, judged, no_contest, promote
 from skillratchet.learning.results import Judged, LearnResult, why_no_candidate
 from skillratchet.learning.search import Search
+from skillratchet.results.values import Results
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.diff import skill_diff
 from skillratchet.workspace.pools import Pools
@@ -39,6 +40,7 @@ class Learning:
     candidate: Skill | None = None
     settles: int | None = None
     follows: int | None = None  # the search whose knowledge this one starts with
+    baseline: Results | None = None
 
 
 async def learn(runner: Runner, job: Learning) -> LearnResult:
@@ -108,11 +110,11 @@ async def _find_candidate(runner: Runner, job: Learning, base: Skill) -> Finding
 
 async def _search(runner: Runner, job: Learning, base: Skill) -> Findings:
     lab = Lab(runner, job.pools.groups["diagnosis"], base, job.max_tokens, job.seed)
-    allowance = Allowance(runner, len(job.pools.tasks("validation")), len(pinned_tasks(job.pools)))
+    allowance = Allowance(runner, job.pools.judging_tasks, len(pinned_tasks(job.pools)))
     search = Search(lab, job.teacher, allowance, lessons.retired_edits(runner))
     for record in runner.journal.records("knowledge", run=job.follows) if job.follows else ():
         search.recall(_KNOWLEDGE.validate_python(record.body))
-    found, known = await search.run()
+    found, known = await search.run(job.baseline)
     body = runner.calls.redact(_KNOWLEDGE.dump_python(known, mode="json"))
     runner.journal.append("knowledge", body, run=runner.run)
     return found

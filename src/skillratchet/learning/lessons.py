@@ -34,7 +34,7 @@ def note_candidate(runner: Runner, edits: list[TriedEdit], evidence: Evidence | 
             stood_out = len(kept) == 1 or tried.gain > _CLEAR * tried.error
             lesson = lesson.noting(
                 f"Run {runner.run}: the candidate that has it was {evidence.verdict}, "
-                f"{_points(evidence)} on {evidence.tasks:,} validation tasks.",
+                f"{_points(evidence)} on {evidence.tasks:,} {evidence.pool} tasks.",
                 supports=evidence.verdict == "proven" and stood_out,
             )
         save_lesson(runner.journal, lesson, runner.run)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.identity import digest
-from skillratchet.core.values import Skill, Task
+from skillratchet.core.values import Rollout, Skill, Task
 from skillratchet.evidence.power import (
     fewest_groups,
     for_margins,
@@ -18,9 +18,12 @@ from skillratchet.evidence.power import (
 )
 from skillratchet.evidence.signflip import paired
 from skillratchet.learning.allowance import MOST_PASSES, calls_left
+from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.runner import Runner
 from skillratchet.runner.scoring_run import count_failures
+from skillratchet.tasks.groups import shared_groups
 from skillratchet.workspace.pools import Groups, Pools
+from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import look_of
 
 Verdict = Literal["proven", "unproven", "incomplete"]
@@ -74,14 +77,16 @@ class Evidence:
     pools_sha256: str
     margin: float = 0.0  # the loss that is allowed, when the candidate is a pruned skill
     regressions: list[Regression] = field(default_factory=list)
+    tilted: bool = False  # then the pool only screens
 
     @property
     def verdict(self) -> Verdict:
-        return "proven" if self.low > -self.margin else "unproven"
+        return "proven" if self.low > -self.margin and not self.tilted else "unproven"
 
 
-def recorded_design(runner: Runner, run: int) -> Design | None:
-    return next((Design(**each.body) for each in runner.journal.records("look", run=run)), None)
+def recorded_design(runner: Runner, run: int, pool: str) -> Design | None:
+    designs = (Design(**each.body) for each in runner.journal.records("look", run=run))
+    return next((each for each in designs if each.pool == pool), None)
 
 
 def affordable(groups: Groups, calls: int, most_passes: int) -> tuple[list[str], int]:
@@ -107,9 +112,9 @@ def fix_design(
 
     With a `margin`, it must have the groups to rule that out, or all that there are.
     """
-    if design := recorded_design(runner, runner.run):
+    if design := recorded_design(runner, runner.run, pool):
         return design
-    look, groups = look_of(runner.journal, pool), pools.groups[pool]
+    look, groups = look_of(runner.journal, pool, None), pools.groups[pool]
     if extends:
         design = Design(pool, look, sorted(groups, key=digest), extends.passes, extends.scope)
     else:
@@ -118,7 +123,9 @@ def fix_design(
         design = Design(pool, look, chosen, passes, f"look {runner.run}")
     alpha = look_alpha(look)
     for_margin = min(groups_for_margin(margin, alpha), len(groups)) if margin else 0
-    if len(design.groups) < max(fewest_groups(alpha), for_margin):
+    if len(design.groups) < (
+        1 if _is_tilted(pools, pool) else max(fewest_groups(alpha), for_margin)
+    ):
         raise BudgetSpent(f"The budget has too little left for the {pool} pool. Raise it to go on.")
     runner.journal.append("look", vars(design), run=runner.run)
     return design
@@ -149,6 +156,9 @@ async def take_look(
         [rollout for (_, skill), rollout in zip(jobs, rollouts, strict=True) if skill is arm]
         for arm in (control, treatment)
     )
+    if not _is_tilted(pools, design.pool):
+        _keep_for_comparing(runner, pools, design, "before", control, before)
+        _keep_for_comparing(runner, pools, design, "after", treatment, after)
     differences = dict.fromkeys((task.id for _, task in members), 0.0)
     for old, new in zip(before, after, strict=True):
         differences[old.task_id] += new.score - old.score
@@ -180,7 +190,28 @@ async def take_look(
         pools_sha256=pools.sha256,
         margin=margin,
         regressions=_regressions(members, differences, design.passes),
+        tilted=_is_tilted(pools, design.pool),
     )
+
+
+def _is_tilted(pools: Pools, pool: str) -> bool:
+    return pools.frozen.tilted and pool == "validation"
+
+
+def _keep_for_comparing(
+    runner: Runner, pools: Pools, design: Design, arm: str, skill: Skill, rollouts: list[Rollout]
+) -> None:
+    """Scores alone: these tasks' outputs are not for anyone's eyes."""
+    tasks = {task.id: task for task in pools.tasks(design.pool)}
+    groups = shared_groups(list(tasks.values()))
+    rows = [
+        ResultRow(task.id, each.score, groups[task.id], task.category, task.mark)
+        for each in rollouts
+        if (task := tasks[each.task_id])
+    ]
+    about = f"These are the results of look {design.look} at the {design.pool} pool."
+    results = Results(arm, rows, notes=[about], skill=skill.fingerprint)
+    save_results(runner.journal, runner.run, results, arm)
 
 
 def _regressions(
@@ -195,7 +226,7 @@ def _regressions(
         changes, groups = zip(*pairs, strict=True)
         if category and sum(changes) < 0:
             found = paired(changes, groups, 0.025, passes)
-            if paired([-each for each in changes], groups, _HINT).p <= _HINT or found.mean <= -0.5:
+            if found.p_loss <= _HINT or found.mean <= -0.5:
                 fallen.append(Regression(category, found.tasks, found.mean, found.low, found.high))
     return sorted(fallen, key=lambda each: each.high)
 

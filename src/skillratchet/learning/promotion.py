@@ -5,12 +5,15 @@ from typing import Any
 
 from skillratchet.core.text import count
 from skillratchet.core.values import Skill
+from skillratchet.evidence.power import fewest_groups, look_alpha
 from skillratchet.learning import lessons
+from skillratchet.learning.allowance import SHARE_TO_SCREEN, calls_left
 from skillratchet.learning.look import Evidence, fix_design, recorded_design, take_look
 from skillratchet.learning.pins import broken_pins, pinned_tasks
-from skillratchet.learning.results import what_would_settle
+from skillratchet.learning.results import what_would_settle, why_only_screened
 from skillratchet.runner.runner import Runner
 from skillratchet.workspace.pools import Pools
+from skillratchet.workspace.runs import look_of
 from skillratchet.workspace.versions import Version, Versions
 
 Outcome = dict[str, Any]  # fields of a `Judged`
@@ -41,12 +44,34 @@ async def judge(runner: Runner, contest: Contest) -> Outcome:
         breaks = f"{count(len(ids), 'pinned task')} ({named})"
         reason = f"The candidate breaks {breaks}, so no look was spent."
         return no_contest(reason) | {"broken_pins": ids}
-    earlier = recorded_design(runner, contest.settles) if contest.settles else None
-    calls = 2 * len(pools.tasks("validation")) if contest.steady else contest.most_calls
+    screen = await _screen(runner, contest, base) if pools.frozen.tilted else None
+    if screen and (reason := why_only_screened(screen, _can_prove(runner, pools))):
+        return judged(screen) | {"reason": reason, "screen": screen}
+    pool = pools.frozen.proving_pool
+    earlier = recorded_design(runner, contest.settles, pool) if contest.settles else None
+    calls = 2 * len(pools.tasks(pool)) if contest.steady else contest.most_calls
     design = fix_design(
-        runner, pools, "validation", calls, earlier, None if contest.may_gain else contest.margin
+        runner, pools, pool, calls, earlier, None if contest.may_gain else contest.margin
     )
-    return judged(await take_look(runner, pools, design, base, contest.candidate, contest.margin))
+    evidence = await take_look(runner, pools, design, base, contest.candidate, contest.margin)
+    return judged(evidence, pools.frozen.tilted) | {"screen": screen}
+
+
+async def _screen(runner: Runner, contest: Contest, base: Skill) -> Evidence | None:
+    """A tilted pool proves nothing. It spares the test pool a look at a hopeless candidate."""
+    pools, left = contest.pools, calls_left(runner)
+    if contest.settles and _can_prove(runner, pools):
+        return None  # it has passed already
+    share = int(SHARE_TO_SCREEN * left) if _can_prove(runner, pools) else left
+    largest = max(map(len, pools.groups["validation"].values()))
+    calls = min(2 * len(pools.tasks("validation")), max(share, 2 * largest))
+    design = fix_design(runner, pools, "validation", calls)
+    return await take_look(runner, pools, design, base, contest.candidate, contest.margin)
+
+
+def _can_prove(runner: Runner, pools: Pools) -> bool:
+    look = look_of(runner.journal, "test", runner.run)
+    return len(pools.groups["test"]) >= fewest_groups(look_alpha(look))
 
 
 def promote(runner: Runner, contest: Contest, outcome: Outcome) -> Outcome:
@@ -57,9 +82,9 @@ def promote(runner: Runner, contest: Contest, outcome: Outcome) -> Outcome:
     return {"version": version.name}
 
 
-def judged(evidence: Evidence) -> Outcome:
+def judged(evidence: Evidence, tilted: bool = False) -> Outcome:
     figures = {"delta": evidence.delta, "low": evidence.low, "high": evidence.high}
-    verdict = {"verdict": evidence.verdict, "reason": what_would_settle(evidence)}
+    verdict = {"verdict": evidence.verdict, "reason": what_would_settle(evidence, tilted)}
     return {**verdict, **figures, "evidence": evidence}
 
 

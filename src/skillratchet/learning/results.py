@@ -21,6 +21,7 @@ class Judged:
     low: float | None = None
     high: float | None = None
     evidence: Evidence | None = field(default=None, repr=False)
+    screen: Evidence | None = field(default=None, repr=False)  # of a tilted validation pool
     broken_pins: list[str] = field(default_factory=list, repr=False)
     spend: Spend
     reused: bool = False
@@ -37,21 +38,32 @@ class LearnResult(Judged):
     unusable_replies: int = 0
 
 
-def what_would_settle(evidence: Evidence) -> str:
+def why_only_screened(screen: Evidence, can_prove: bool) -> str:
+    if not can_prove:
+        return (
+            "The validation pool is tilted, so it only screens, and no test pool can prove this. "
+            "Add tasks and run `learn`: the new groups are then the blind test."
+        )
+    if screen.delta <= -screen.margin:
+        return "The candidate did not pass the screen, so the test pool stays sealed."
+    return ""
+
+
+def what_would_settle(evidence: Evidence, tilted: bool) -> str:
     if evidence.verdict == "proven":
         return ""
     if evidence.margin:
         if evidence.tasks_to_settle is None:
             return "The shorter skill seems to lose more than the margin."
-        more = f"about {evidence.tasks_to_settle:,} more validation tasks"
+        more = f"about {evidence.tasks_to_settle:,} more {evidence.pool} tasks"
         return f"A loss beyond the margin is not ruled out: that takes {more}, or a wider --margin."
     if evidence.tasks_to_settle is None:
         return "The candidate shows no gain, so more tasks are unlikely to prove one."
     needed = f"If the gain is real, about {evidence.tasks_to_settle:,} more tasks would prove it"
-    if evidence.pool != "validation":
+    if evidence.pool != "validation" and not tilted:
         return f"{needed}."
     if evidence.tasks_left_out:
-        left_out = count(evidence.tasks_left_out, "validation task")
+        left_out = count(evidence.tasks_left_out, f"{evidence.pool} task")
         return f"{needed}. The budget left out {left_out}: `learn --settle` runs them."
     return f"{needed}: add them and run `learn`, which then only validates this candidate."
 

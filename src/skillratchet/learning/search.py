@@ -13,6 +13,7 @@ from skillratchet.core.protocols import Teacher
 from skillratchet.core.values import Case, Rejected
 from skillratchet.learning.admission import Admission
 from skillratchet.learning.allowance import Allowance
+from skillratchet.learning.baseline import use_baseline
 from skillratchet.learning.casebook import BATCH, Casebook
 from skillratchet.learning.effects import Effects
 from skillratchet.learning.findings import BREAKS_A_PIN, Findings, summarise
@@ -25,6 +26,7 @@ from skillratchet.learning.standings import Standings
 from skillratchet.learning.survey import first_survey, survey
 from skillratchet.learning.teaching import Teaching
 from skillratchet.learning.trial import trial_batches
+from skillratchet.results.values import Results
 
 WAVE, ROUNDS, MOST_WAVES = 32, 32, 3  # a round is a whole number of waves of calls
 # With fewer calls than this, full rounds would be too few for an edit to climb. They are cut short,
@@ -61,11 +63,12 @@ class Search:
         for _ in range(_FITS_TO_SETTLE if self._lab.results else 0):
             self._refit()
 
-    async def run(self) -> tuple[Findings, Knowledge]:
+    async def run(self, baseline: Results | None) -> tuple[Findings, Knowledge]:
         lab = self._lab
         lab.runner.stage = self._stage
         with suppress(BudgetSpent):  # only the search's share is spent
-            await first_survey(lab, self._left)
+            if not (baseline and await use_baseline(lab, baseline, self._left)):
+                await first_survey(lab, self._left)
             self._calls = self._left()
             while self._left() > 1 and (await self._round() or await self._look_further()):
                 pass

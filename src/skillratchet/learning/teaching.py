@@ -8,7 +8,7 @@ from typing import Any
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Teacher
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill
+from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Tier
 from skillratchet.runner.runner import Runner
 
 _CRASHES_TO_STOP = 4
@@ -36,6 +36,16 @@ class Teaching:
         )
         return [[Diagnosis(**each) for each in reply] for reply in replies]
 
+    async def tiers(self, skill: Skill, batches: Sequence[list[Case]]) -> list[list[Tier]]:
+        """The teacher hears of no earlier cause, and of its diagnoses only the tiers are kept."""
+
+        async def ask(cases: list[Case], meter: Meter) -> list[Any]:
+            found = await self._teacher.diagnose(skill, cases, [], meter)
+            return [each.tier for each in found] if len(found) == len(cases) else []
+
+        asks = [(skill, cases, partial(ask, cases)) for cases in batches]
+        return await self._ask("diagnose", asks, discreet=True)
+
     async def propose(self, packs: Sequence[tuple[Skill, list[Case]]]) -> list[list[Edit]]:
         async def ask(skill: Skill, cases: list[Case], meter: Meter) -> list[Any]:
             return [asdict(each) for each in await self._teacher.propose(skill, cases, meter)]
@@ -43,12 +53,14 @@ class Teaching:
         replies = await self._ask("propose", [(*pack, partial(ask, *pack)) for pack in packs])
         return [[Edit(**each) for each in reply] for reply in replies]
 
-    async def _ask(self, method: str, asks: list[tuple[Skill, list[Case], Any]]) -> list[list[Any]]:
+    async def _ask(
+        self, method: str, asks: list[tuple[Skill, list[Case], Any]], discreet: bool = False
+    ) -> list[list[Any]]:
         questions = [
             (digest(method, skill.fingerprint, [case.task.id for case in cases]), ask)
             for skill, cases, ask in asks
         ]
-        replies = await self._runner.teach(questions)
+        replies = await self._runner.teach(questions, discreet)
         self.affordable = self.affordable and None not in replies
         for reply in filter(None, replies):
             self.unusable += not reply["items"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from skillratchet.core.text import count, excerpt
+from skillratchet.core.text import excerpt
 from skillratchet.learning.audit.job import AuditResult, Pruned
-from skillratchet.report.figures import cost, points
+from skillratchet.report.figures import cost, points, tasks_in_groups
 from skillratchet.report.terminal import RESUME, Line, apply_line, diff_lines, verdict_lines
 
 _STYLES = {"helpful": "green", "harmful": "red", "idle": "dim", "unknown": ""}
@@ -35,10 +35,10 @@ def _block_lines(result: AuditResult) -> Iterator[Line]:
         block = f"{each.file}:{each.line}  {excerpt(each.text, 48)}"
         row = f"{each.verdict:<8}{effect:>7}  {interval:<17}{each.tokens:>6,}  {block}"
         yield row, _STYLES[each.verdict]
-    groups = f" in {count(result.groups, 'group')}" if result.groups != result.tasks else ""
+    tasks = tasks_in_groups(result.tasks, result.groups, "diagnosis")
     yield (
-        f"\nEffects are in points, for {result.base} on {count(result.tasks, 'diagnosis task')}"
-        f"{groups} ({result.method}). The intervals hold together, 95 times in 100."
+        f"\nEffects are in points, for {result.base} on {tasks} "
+        f"({result.method}). The intervals hold together, 95 times in 100."
     )
     if any(each.verdict == "unknown" for each in result.blocks):
         yield (

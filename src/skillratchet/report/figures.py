@@ -12,14 +12,28 @@ def points(fraction: float) -> str:
     return f"{100 * fraction:+.1f}" if fraction else "0"
 
 
+def tasks_in_groups(tasks: int, groups: int, pool: str = "") -> str:
+    in_groups = f" in {count(groups, 'group')}" if groups != tasks else ""
+    return count(tasks, f"{pool} task".strip()) + in_groups
+
+
+def rows_read(retries: int, unanswered: int, faults: int) -> str:
+    found = {
+        f"{count(retries, 'repeated row')} dropped, since a task's first counts": retries,
+        f"{count(unanswered, 'kept row')} with no answer, scored 0": unanswered,
+        f"{count(faults, 'result')} missing after a fault": faults,
+    }
+    return "; ".join(text for text, number in found.items() if number)
+
+
 def gain(evidence: Evidence) -> str:
     e = evidence
-    groups = f" in {count(e.groups, 'group')}" if e.groups != e.tasks else ""
+    tasks = tasks_in_groups(e.tasks, e.groups, "tilted " * e.tilted + e.pool)
     passes = f", {e.passes} passes" if e.passes > 1 else ""
     margin = f", against a margin of {points(-e.margin)}" if e.margin else ""
     return (
         f"{points(e.delta)} points ({100 * (1 - 2 * e.alpha):.3g}% interval {points(e.low)} to "
-        f"{points(e.high)}) on {count(e.tasks, e.pool + ' task')}{groups}{passes}, look {e.look}"
+        f"{points(e.high)}) on {tasks}{passes}, look {e.look}"
         f"{margin}"
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 from skillratchet.core.text import count, dollars, excerpt, printable
 from skillratchet.learning.history import Log, LoggedRun
 from skillratchet.learning.results import Judged, LearnResult
-from skillratchet.report.figures import cost, failures, gain, regression, score
+from skillratchet.report.figures import cost, failures, gain, regression, score, tasks_in_groups
 from skillratchet.runner.scoring_run import Run
 
 Line = str | tuple[str, str]
@@ -27,6 +27,14 @@ def show(lines: Iterable[Line]) -> None:
         console.print(printable(text), style=style)
 
 
+def table_lines(rows: list[list[str]]) -> Iterator[Line]:
+    """The first row is the header, and the first column the names."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for number, (name, *cells) in enumerate(rows):
+        right = [cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True)]
+        yield "  ".join([name.ljust(widths[0]), *right]), "" if number else "bold"
+
+
 def plan_lines(plan: Any) -> Iterator[Line]:
     yield from plan.notes
     usd = "a cost that is not known" if plan.usd is None else f"about {dollars(plan.usd)}"
@@ -39,8 +47,7 @@ def run_lines(run: Run) -> Iterator[Line]:
         yield f"Incomplete: {len(run.missing):,} of {run.tasks:,} tasks have no result.", "bold red"
         yield from (run.reason, RESUME)
     else:
-        groups = f" in {count(run.groups, 'group')}" if run.groups != run.tasks else ""
-        tasks = f"{count(run.tasks, 'task')}{groups}" + f" ({run.pool})" * (run.pool != "all")
+        tasks = tasks_in_groups(run.tasks, run.groups) + f" ({run.pool})" * (run.pool != "all")
         yield f"Score: {score(run.score, run.low, run.high)} on {tasks}.", "bold"
     if run.selected:
         yield "The skill was selected on some of these tasks, which flatters this score."
@@ -52,7 +59,7 @@ def run_lines(run: Run) -> Iterator[Line]:
         first = run.rollouts[0]
         yield f"No task passed. One output was {excerpt(first.output)!r}."
         yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
-    yield f"Cost: {cost(run.spend)}."
+    yield f"Cost: {cost(run.spend)}. This is run {run.id}."
 
 
 def diff_lines(diff: str) -> Iterator[Line]:
@@ -100,7 +107,7 @@ def log_lines(log: Log) -> Iterator[Line]:
         origin = f"from {version.parent}, run {version.run}" if version.parent else "your own text"
         current = " (current)" if version.name == log.current else ""
         size = count(version.tokens, "token")
-        yield f"{version.name}{current}  {_when(version.at)}  {origin}, about {size}", "bold"
+        yield f"{version.name}{current}  {when(version.at)}  {origin}, about {size}", "bold"
         yield from (f"    {each.verdict}: {gain(each)}" for each in version.evidence)
     for lesson in log.lessons:
         rule = excerpt(lesson.edit.text or f"Leave out: {lesson.edit.target}", 60)
@@ -113,7 +120,7 @@ def log_lines(log: Log) -> Iterator[Line]:
     for each in log.applies:
         what = each.version or f"the unproven candidate of run {each.run}"
         events.append((each.at, f"apply: wrote {what} to {each.file}"))
-    yield from (f"{_when(at)}  {event}" for at, event in sorted(events))
+    yield from (f"{when(at)}  {event}" for at, event in sorted(events))
 
 
 def verdict_lines(result: Judged) -> Iterator[Line]:
@@ -129,6 +136,8 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
         before, after = failures(evidence.failures_before), failures(evidence.failures_after)
         if before or after:
             yield f"The agent's own failures: {before or 'none'} before; {after or 'none'} after."
+    if result.screen and result.screen != evidence:
+        yield f"The screen before it, which proves nothing: {gain(result.screen)}."
     yield from filter(None, [result.reason, RESUME * (result.verdict == "incomplete")])
 
 
@@ -143,5 +152,5 @@ def _run_event(run: LoggedRun) -> str:
     return f"run {run.id}, {run.command} with {run.agent}: {outcome}; {cost(run.spend)}"
 
 
-def _when(at: float) -> str:
+def when(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))

@@ -28,6 +28,7 @@ class Outcome:
     input_tokens: int = 0
     output_tokens: int = 0
     replayed: bool = False
+    stored: bool = True
 
 
 Work = Callable[[], Awaitable[Outcome]]
@@ -89,7 +90,9 @@ class Calls:
             self._journal.append("start", start, run=self._run)
             await self._journal.durable()
             outcome = await work()
-            finish = _cost(outcome.usd, reserved) | {"value": self.redact(outcome.value)}
+            finish = _cost(outcome.usd, reserved)
+            if outcome.stored:
+                finish["value"] = self.redact(outcome.value)
             if outcome.input_tokens:
                 finish |= {"input_tokens": outcome.input_tokens}
                 finish |= {"output_tokens": outcome.output_tokens}

@@ -21,7 +21,7 @@ class Requests:
         self._calls = calls
         self._first: dict[str, asyncio.Event] = {}
 
-    async def make(self, key: str, model: Model, request: Request) -> Outcome:
+    async def make(self, key: str, model: Model, request: Request, stored: bool) -> Outcome:
         if recorded := self._calls.recorded(key):
             if MASK not in str(recorded.value):
                 return recorded
@@ -37,7 +37,7 @@ class Requests:
             done = await model.complete(request)
             value = asdict(done.message) | {"cut_off": done.cut_off}
             usd = done.usd if model.paid else 0.0
-            return Outcome(value, usd, done.input_tokens, done.output_tokens)
+            return Outcome(value, usd, done.input_tokens, done.output_tokens, stored=stored)
 
         most = model.most_usd(request)
         try:
@@ -49,8 +49,8 @@ class Requests:
 class CallMeter:
     """Requests are keyed by their content, so a call that was cut short replays what it had."""
 
-    def __init__(self, requests: Requests, key: str) -> None:
-        self._requests, self._key = requests, key
+    def __init__(self, requests: Requests, key: str, stored: bool = True) -> None:
+        self._requests, self._key, self._stored = requests, key, stored
         self._asked: Counter[str] = Counter()
         self.usd = 0.0
 
@@ -58,7 +58,7 @@ class CallMeter:
         asked = digest(model.identity, request.text)
         self._asked[asked] += 1
         outcome = await self._requests.make(
-            digest(self._key, asked, self._asked[asked]), model, request
+            digest(self._key, asked, self._asked[asked]), model, request, self._stored
         )
         self.usd += model.most_usd(request) if outcome.usd is None else outcome.usd
         said = outcome.value

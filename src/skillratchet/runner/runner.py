@@ -26,7 +26,8 @@ from skillratchet.workspace.journal import Journal
 
 T = TypeVar("T")
 Job = tuple[Task, Skill]
-Question = tuple[str, Callable[[Meter], Awaitable[list[Any]]]]  # its digest, and how to ask it
+Ask = Callable[[Meter], Awaitable[list[Any]]]
+Question = tuple[str, Ask]  # its digest, and how to ask it
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,15 @@ class Runner:
         work = [partial(self._rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
         return await self._in_parallel(work)
 
-    async def teach(self, questions: Sequence[Question]) -> list[dict[str, Any] | None]:
-        """Each reply has its `key`, and `items` or an `error`. None if the budget has no room."""
-        work = [partial(self._ask, self._key(self.run, asked), ask) for asked, ask in questions]
+    async def teach(
+        self, questions: Sequence[Question], discreet: bool = False
+    ) -> list[dict[str, Any] | None]:
+        """Each reply has its `key`, and `items` or an `error`. None if the budget has no room.
+
+        When `discreet`, the journal gets the items, and not what the model said.
+        """
+        keyed = [(self._key(self.run, asked), ask) for asked, ask in questions]
+        work = [partial(self._ask, key, ask, discreet) for key, ask in keyed]
         replies, stop = await self._in_parallel(work)
         if stop and not isinstance(stop, BudgetSpent):
             raise stop
@@ -122,10 +129,10 @@ class Runner:
         self.alarm.see(window, Seen(key, task, rollout))
         return rollout
 
-    async def _ask(self, key: str, ask: Callable[[Meter], Awaitable[list[Any]]]) -> dict[str, Any]:
+    async def _ask(self, key: str, ask: Ask, discreet: bool) -> dict[str, Any]:
         async def work() -> Outcome:
             try:
-                return Outcome({"items": await ask(CallMeter(self._requests, key))})
+                return Outcome({"items": await ask(CallMeter(self._requests, key, not discreet))})
             except Exception as error:
                 raise_unless_own_failure(error)
                 return Outcome({"items": [], "error": describe(error)})

@@ -8,7 +8,7 @@ from skillratchet.core.identity import digest
 from skillratchet.core.values import Rollout, Skill, Spend, Task
 from skillratchet.evidence.signflip import mean_score
 from skillratchet.runner.runner import Runner
-from skillratchet.tasks.groups import group_names
+from skillratchet.tasks.groups import group_names, shared_groups
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Run:
     spend: Spend
     rollouts: list[Rollout] = field(repr=False)
     selected: bool = False  # the skill was learned on some of these tasks
+    left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)  # by `compare`
     reused: bool = False
 
 
@@ -37,8 +38,12 @@ async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool:
     order = sorted(tasks, key=lambda task: digest(task.id))
     results, stop = await runner.try_rollouts([(task, skill) for task in order])
     done = {rollout.task_id: rollout for rollout in results if rollout}
-    rollouts = [done[task.id] for task in tasks if task.id in done]
-    groups = group_names(tasks)
+    groups, shown = group_names(tasks), shared_groups(tasks)
+    rollouts = [
+        replace(done[task.id], group=shown[task.id], category=task.category, mark=task.mark)
+        for task in tasks
+        if task.id in done
+    ]
     scores = [rollout.score for rollout in rollouts]
     score, low, high = (None,) * 3 if stop else mean_score(scores, list(groups.values()))
     return Run(

@@ -25,7 +25,7 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     """The tasks in their given order, and the columns that were used."""
     if isinstance(source, str | os.PathLike):
         name, folder = os.fspath(source), Path(source).parent
-        rows = read_rows(Path(source), layout.known())
+        rows = list(read_rows(Path(source), layout.known()))
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         name, folder = "tasks", Path()
         items = source.to_dict("records") if hasattr(source, "to_dict") else source

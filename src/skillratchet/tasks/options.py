@@ -82,7 +82,7 @@ def with_options(tasks: list[Task], options: Sequence[str] | str) -> list[Task]:
                 f"options = 'answers' needs 2 to {MAX_LABELS} different answers, and there are "
                 f"{len(options)}, such as {excerpt(options[:3])}."
             )
-    return [_by_text(replace(task, options=tuple(options))) for task in tasks]
+    return [_by_text(replace(task, options=tuple(options), given_mark=task.mark)) for task in tasks]
 
 
 def _by_text(task: Task) -> Task:

@@ -33,6 +33,7 @@ COMMIT;
 """
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 _SELECT = "SELECT seq, at, kind, run, key, body FROM records"
+_SELECT_HEADS = "SELECT seq, at, kind, run, key, '{}' FROM records"
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,15 @@ class Journal:
         self._broken: str | None = None
 
     def append(
-        self, kind: str, body: dict[str, Any], *, run: int | None = None, key: str | None = None
+        self,
+        kind: str,
+        body: dict[str, Any],
+        *,
+        run: int | None = None,
+        key: str | None = None,
+        at: float | None = None,
     ) -> None:
-        row = time.time(), kind, run, key, _as_json(body)
+        row = at or time.time(), kind, run, key, _as_json(body)
         self._write("INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)", row)
 
     def commit(self) -> None:
@@ -81,11 +88,20 @@ class Journal:
         return self._read(f"{_SELECT} WHERE {where} ORDER BY seq", (*kinds, run, run))
 
     def runs_with(self, kind: str) -> list[int]:
-        query = "SELECT seq, at, kind, run, key, '{}' FROM records WHERE kind = ? ORDER BY run"
+        query = f"{_SELECT_HEADS} WHERE kind = ? ORDER BY run"
         return [record.run for record in self._read(query, (kind,)) if record.run]
 
     def last(self, key: str) -> Record | None:
         return next(self._read(f"{_SELECT} WHERE key = ? ORDER BY seq DESC LIMIT 1", (key,)), None)
+
+    def has_later(self, key: str, than: str) -> bool:
+        """Whether a record with this key comes after the last with the other."""
+        query = f"{_SELECT_HEADS} WHERE key IN (?, ?) ORDER BY seq"
+        return [record.key for record in self._read(query, (key, than))][-1:] == [key]
+
+    def length(self) -> int:
+        query = f"{_SELECT_HEADS} ORDER BY seq DESC LIMIT 1"
+        return next((record.seq for record in self._read(query, ())), 0)
 
     def check_integrity(self) -> None:
         try:

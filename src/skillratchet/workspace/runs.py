@@ -24,8 +24,18 @@ def all_runs(journal: Journal) -> list[RunRecord]:
     values = {record.run: record.body["digest"] for record in journal.records("values")}
     return [
         RunRecord(n, at=record.at, result=results.get(n), values=values.get(n), **record.body)
-        for n, record in enumerate(journal.records("run"), 1)
+        for record in journal.records("run")
+        if (n := record.run)
     ]
+
+
+def run_numbered(journal: Journal, number: int | None) -> RunRecord | None:
+    """Numbers have gaps where a workspace began from a snapshot."""
+    return next((run for run in all_runs(journal) if run.number == number), None)
+
+
+def next_run(journal: Journal) -> int:
+    return max([0, *journal.runs_with("run"), *journal.runs_with("origin")]) + 1
 
 
 def find_run(journal: Journal, identity: str, values: str, again: bool) -> RunRecord | None:
@@ -41,7 +51,7 @@ def find_run(journal: Journal, identity: str, values: str, again: bool) -> RunRe
 
 
 def begin_run(journal: Journal, command: str, identity: str, about: dict[str, Any]) -> RunRecord:
-    number = len(all_runs(journal)) + 1
+    number = next_run(journal)
     journal.append("run", {"command": command, "identity": identity, "about": about}, run=number)
     return all_runs(journal)[-1]
 
@@ -51,14 +61,14 @@ def end_run(journal: Journal, number: int, result: dict[str, Any]) -> None:
     journal.commit()
 
 
-def look_of(journal: Journal, pool: str, run: RunRecord | None = None) -> int:
+def look_of(journal: Journal, pool: str, run: int | None) -> int:
     """Which look at the pool this run takes. One that was begun and abandoned counts too."""
     looks = [record for record in journal.records("look") if record.body["pool"] == pool]
-    own = [record.body["look"] for record in looks if run and record.run == run.number]
+    own = [record.body["look"] for record in looks if run and record.run == run]
     return int(own[0]) if own else len(looks) + 1
 
 
 def passes_of(journal: Journal, run: int | None) -> int:
-    """The passes of that run's look. With none, two: the agent's reruns may differ."""
+    """The passes of that run's last look. With none, two: the agent's reruns may differ."""
     looks = journal.records("look", run=run) if run else ()
-    return next((int(record.body["passes"]) for record in looks), 2)
+    return int([2, *(record.body["passes"] for record in looks)][-1])

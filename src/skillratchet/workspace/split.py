@@ -12,6 +12,7 @@ POOLS = ("diagnosis", "validation", "test")
 TEST_RATIO, VAL_RATIO = 0.2, 0.4
 FEWEST_TASKS_FOR_TEST = 300
 _FEW_PINNED = 0.1
+Groups = dict[str, list[Task]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ def default_ratios(tasks: int, test: float | None, validation: float | None) -> 
     return Ratios(test, VAL_RATIO if validation is None else validation)
 
 
+def pinned_to_diagnosis(groups: Mapping[str, list[Task]]) -> set[str]:
+    """The search can protect only the pinned tasks that it sees. Many would tilt the pools."""
+    pinned = {name for name, members in groups.items() if any(task.pinned for task in members)}
+    return pinned if len(pinned) <= _FEW_PINNED * len(groups) else set()
+
+
 def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[str, str]:
     """Each group's pool. The order comes from hashes, so no machine or row order changes it."""
     tasks = [task for members in groups.values() for task in members]
@@ -44,9 +51,7 @@ def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[st
         )
         return digest(seed, min(strata, key=lambda each: (-strata[each], each))), digest(seed, name)
 
-    # The search can protect only the pinned tasks that it sees. Many would tilt the other pools.
-    pinned = [name for name, members in groups.items() if any(task.pinned for task in members)]
-    pools = dict.fromkeys(pinned if len(pinned) <= _FEW_PINNED * len(groups) else (), "diagnosis")
+    pools = dict.fromkeys(pinned_to_diagnosis(groups), "diagnosis")
     dealt: Counter[str] = Counter()
     for turn, name in enumerate(sorted(groups.keys() - pools.keys(), key=place_in_line), 1):
         owed = {pool: turn * ratios.share(pool) - dealt[pool] for pool in POOLS}

@@ -87,6 +87,11 @@ class Versions:
                 return Chosen(last.skill, self.named(last.base).line, None, last.run)
         return Chosen(version.skill, version.line, version.name, version.run)
 
+    def is_learned(self, skill: str) -> bool:
+        learned: list[Candidate | Version]
+        learned = [*self.candidates(), *(each for each in self.all().values() if each.parent)]
+        return any(each.skill == skill for each in learned)
+
     def known_texts(self) -> set[str]:
         return {text for each in self._journal.records("skill") for text in each.body.values()}
 

@@ -73,7 +73,7 @@ class AuditResult:
 
 async def audit(runner: Runner, job: Auditing) -> AuditResult:
     skill = Versions(runner.journal).skill(job.base.skill)
-    validation = len(job.pools.tasks("validation")) * job.prune
+    validation = job.pools.judging_tasks * job.prune
     allowance = Allowance(runner, validation, len(pinned_tasks(job.pools)) * job.prune)
     known: dict[str, Any] = {"blocks": [], "status": "done"}
     try:

@@ -1,8 +1,9 @@
-"""File formats. Each module has `read(path, known)`, which returns the file's rows.
+"""File formats. Each module has `read(path, known)`, which gives the file's rows.
 
 `known` holds the column names that a header is likely to have.
 """
 
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -20,9 +21,9 @@ FORMATS = {
 }
 
 
-def read_rows(path: Path, known: set[str]) -> list[Row]:
+def read_rows(path: Path, known: set[str]) -> Iterable[Row]:
     module = FORMATS.get(path.suffix.lower())
     if module is None:
-        raise UserError(f"{path}: tasks are read from {', '.join(FORMATS)} files.")
-    rows: list[Row] = import_module(f"{__name__}.{module}").read(path, known)
+        raise UserError(f"{path}: rows are read from {', '.join(FORMATS)} files.")
+    rows: Iterable[Row] = import_module(f"{__name__}.{module}").read(path, known)
     return rows

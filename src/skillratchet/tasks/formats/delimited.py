@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,10 +12,10 @@ from skillratchet.core.files import MAX_BYTES, read_text
 from skillratchet.tasks.formats.rows import HEADER_WITHIN, Line, Row, header_rank, rows_below_header
 
 
-def read(path: Path, known: set[str]) -> list[Row]:
-    text = read_text(path)
+def read(path: Path, known: set[str]) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
-    top = list(islice(io.StringIO(text, newline=None), HEADER_WITHIN))
+    stream = io.StringIO(read_text(path), newline=None)
+    top = list(islice(stream, HEADER_WITHIN))
 
     def fit(separator: str) -> tuple[int, int]:
         cells = (next(csv.reader([line], delimiter=separator), []) for line in top)
@@ -22,28 +23,28 @@ def read(path: Path, known: set[str]) -> list[Row]:
         return max(ranks) if max(ranks)[0] else ranks[0]
 
     separator = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit)
+    quoting: int = csv.QUOTE_MINIMAL
     try:
-        lines = list(_lines(path, text, separator, csv.QUOTE_MINIMAL))
+        deque(_lines(path, stream, separator, quoting) if separator == "\t" else (), maxlen=0)
     except UserError:
-        if separator != "\t":
-            raise
         # Tab-separated files are often written with no quoting, so a quote is just a character.
-        lines = list(_lines(path, text, separator, csv.QUOTE_NONE))
-    return rows_below_header(lines, known)
+        quoting = csv.QUOTE_NONE
+    return rows_below_header(_lines(path, stream, separator, quoting), known)
 
 
-def _lines(path: Path, text: str, separator: str, quoting: int) -> Iterator[Line]:
+def _lines(path: Path, stream: io.StringIO, separator: str, quoting: int) -> Iterator[Line]:
+    stream.seek(0)
     reader = csv.reader(
-        io.StringIO(text, newline=None),
+        stream,
         delimiter=separator,
         quoting=quoting,  # type: ignore[arg-type]
         skipinitialspace=True,
         strict=True,
     )
-    line = 1
+    line, name = 1, str(path)
     try:
         for cells in reader:
-            yield f"{path}, line {line}", cells
+            yield f"{name}, line {line}", cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,22 @@ from skillratchet.tasks.formats.rows import Row, make_row
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 
-def read(path: Path, known: set[str]) -> list[Row]:
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
-    found = list(_values(path, text, 0))
-    if len(found) == 1 and (start := _list_start(path, text, found[0][1], known)) is not None:
-        found = list(_values(path, text, start, in_list=True))
-    return [make_row(f"{path}, line {line}", value) for line, value in found]
+def read(path: Path, known: set[str]) -> Iterator[Row]:
+    text, name = _text(path), str(path)
+    values = _values(path, text, 0)
+    first = list(islice(values, 2))
+    if len(first) == 1 and (start := _list_start(path, text, first[0][1], known)) is not None:
+        first, values = [], _values(path, text, start, in_list=True)
+    return (make_row(f"{name}, line {line}", value) for line, value in chain(first, values))
+
+
+def documents(path: Path) -> Iterator[tuple[int, Any]]:
+    """The file's outermost values, each with its line."""
+    return _values(path, _text(path), 0)
+
+
+def _text(path: Path) -> str:
+    return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _list_start(path: Path, text: str, document: Any, known: set[str]) -> int | None:
@@ -34,7 +45,7 @@ def _list_start(path: Path, text: str, document: Any, known: set[str]) -> int | 
         if column_key(name) not in known
     ]
     if len(lists) > 1:
-        raise UserError(f"{path}: {' and '.join(lists)} could each be the tasks. Keep one list.")
+        raise UserError(f"{path}: {' and '.join(lists)} could each be the rows. Keep one list.")
     opening = rf'"{re.escape(lists[0])}"\s*:\s*\[' if lists else None
     for match in re.finditer(opening, text) if opening else ():
         if json.JSONDecoder().raw_decode(text, match.end() - 1)[0] == document[lists[0]]:

@@ -1,8 +1,9 @@
 """Rows of named cells, and finding them in a grid as people lay one out."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, excerpt
@@ -11,8 +12,7 @@ Line = tuple[str, Sequence[Any]]  # where it is, and its cells
 HEADER_WITHIN = 20
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     origin: str
     cells: dict[str, Any]  # by column_key
     names: Mapping[str, str]  # each key as the user spelled it
@@ -25,9 +25,9 @@ class Row:
 
 
 def make_row(origin: str, record: Any) -> Row:
-    if not isinstance(record, Mapping):
-        raise UserError(f"{origin}: a task must be an object, and this is {excerpt(record)!r}.")
-    names = _keys(origin, [str(name) for name in record])
+    if not isinstance(record, dict | Mapping):
+        raise UserError(f"{origin}: a row must be an object, and this is {excerpt(record)!r}.")
+    names = _keys(origin, tuple(map(str, record)))
     return Row(origin, dict(zip(names, record.values(), strict=True)), names)
 
 
@@ -37,33 +37,42 @@ def header_rank(cells: Sequence[Any], known: set[str]) -> tuple[int, int]:
     return len(known.intersection(names)), len(names)
 
 
-def rows_below_header(lines: Iterable[Line], known: set[str]) -> list[Row]:
+def rows_below_header(lines: Iterable[Line], known: set[str]) -> Iterator[Row]:
     """Skip a title above the header, empty rows, and the header where it is repeated."""
-    filled = [line for line in lines if any(as_text(cell).strip() for cell in line[1])]
-    if not filled:
-        return []
-    ranks = [header_rank(cells, known) for _, cells in filled[:HEADER_WITHIN]]
+    filled = (line for line in lines if _has_text(line[1]))
+    if not (first := list(islice(filled, HEADER_WITHIN))):
+        return
+    ranks = [header_rank(cells, known) for _, cells in first]
     top = max(range(len(ranks)), key=lambda index: (min(ranks[index][0], 2), -index))
-    origin, header = filled[top][0], [as_text(cell).strip() for cell in filled[top][1]]
+    origin, header = first[top][0], [as_text(cell).strip() for cell in first[top][1]]
     named = [index for index, name in enumerate(header) if name]
-    names = _keys(origin, [header[index] for index in named])
-    rows = []
-    for origin, cells in filled[top + 1 :]:
-        if any(as_text(cell).strip() for cell in cells[named[-1] + 1 :]):
+    titles, width = [header[index] for index in named], named[-1] + 1
+    names = _keys(origin, tuple(titles))
+    for origin, cells in chain(first[top + 1 :], filled):
+        if len(cells) > width and _has_text(cells[width:]):
             raise UserError(
                 f"{origin}: more cells than the header has names ({len(named)}). "
                 "Name the column, or put quotes around text that holds the separator."
             )
-        values = [cells[index] if index < len(cells) else None for index in named]
-        if [as_text(value).strip() for value in values] != list(names.values()):
-            rows.append(Row(origin, dict(zip(names, values, strict=True)), names))
-    return rows
+        if not len(cells) == width == len(named):
+            cells = [cells[index] if index < len(cells) else None for index in named]
+        if as_text(cells[0]).strip() != titles[0] or [as_text(c).strip() for c in cells] != titles:
+            yield Row(origin, dict(zip(names, cells, strict=True)), names)
 
 
-def _keys(origin: str, names: list[str]) -> dict[str, str]:
-    keys: dict[str, str] = {}
-    for name in names:
-        if (key := column_key(name)) in keys:
-            raise UserError(f"{origin}: two columns are named {name!r}. Rename one.")
-        keys[key] = name
+def _has_text(cells: Sequence[Any]) -> bool:
+    return any(map(str.strip, map(as_text, cells)))
+
+
+def _keys(origin: str, names: tuple[str, ...]) -> dict[str, str]:
+    if len(keys := _by_key(names)) < len(names):
+        twice = next(
+            name for name in names if keys[column_key(name)] != name or names.count(name) > 1
+        )
+        raise UserError(f"{origin}: two columns are named {twice!r}. Rename one.")
     return keys
+
+
+@lru_cache(maxsize=256)
+def _by_key(names: tuple[str, ...]) -> dict[str, str]:
+    return {column_key(name): name for name in names}

@@ -24,8 +24,8 @@ def read(path: Path, known: set[str]) -> list[Row]:
     }
     best = [title for title, fit in fits.items() if fit == max(fits.values())]
     if len(best) > 1:
-        raise UserError(f"{path}: the sheets {' and '.join(best)} could each be the tasks.")
-    return rows_below_header(sheets[best[0]], known) if best else []
+        raise UserError(f"{path}: the sheets {' and '.join(best)} could each be the rows.")
+    return list(rows_below_header(sheets[best[0]], known)) if best else []
 
 
 def _sheets(path: Path) -> dict[str, list[Line]]:

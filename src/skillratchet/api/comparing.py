@@ -1,0 +1,58 @@
+"""`compare`: whether B is really better than A."""
+
+from typing import Any, get_args
+
+from skillratchet.api.project import Project
+from skillratchet.api.settings import check_settings
+from skillratchet.api.sources import Source, from_workspace, is_file, look_between, scored_now
+from skillratchet.core.errors import UserError
+from skillratchet.results import comparison
+from skillratchet.results.comparison import Comparison, Requirement
+from skillratchet.results.files import read_results
+from skillratchet.results.predictions import with_tasks
+from skillratchet.results.values import Results
+from skillratchet.workspace.journal import reading
+
+
+def compare(
+    a: Source,
+    b: Source,
+    *,
+    require: Requirement | None = None,
+    margin: float | None = None,
+    same_ids: bool = False,
+    **settings: Any,
+) -> Comparison:
+    """Compare two runs, versions or files of results, task by task.
+
+    `require` sets `.passed`. With a `margin`, a loss of that size must also be ruled out.
+    Other keywords are settings: `workspace`, and `tasks` and `scorer` for bare predictions.
+    """
+    if require not in (None, *get_args(Requirement)):
+        raise UserError(f"require is better or no-worse, not {require!r}.")
+    checked = check_settings(settings | ({} if margin is None else {"margin": margin}))
+    if is_file(a) and is_file(b):
+        sides = [read_results(each) for each in (a, b)]  # type: ignore[arg-type]
+    else:
+        with reading(checked.workspace) as journal:
+            sides = look_between(a, b, journal) or [
+                read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
+                for each in (a, b)
+            ]
+    project = None
+    if checked.tasks is not None and (is_file(a) or is_file(b)):
+        project = Project(settings, with_agent=False)
+        sides = [
+            _with_known_tasks(side, project) if is_file(source) else side
+            for source, side in zip((a, b), sides, strict=True)
+        ]
+    one, other = (scored_now(side, project) for side in sides)
+    require = require or (None if margin is None else "no-worse")
+    return comparison.compare(one, other, require, margin, same_ids)
+
+
+def _with_known_tasks(results: Results, project: Project) -> Results:
+    """Scored results may be for other tasks than those of the project that they lie in."""
+    known = {task.id for task in project.tasks}
+    ours = 2 * sum(row.id in known for row in results.rows) > len(results.rows)
+    return with_tasks(results, project.tasks) if ours or not results.scored else results

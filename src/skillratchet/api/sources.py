@@ -1,0 +1,104 @@
+"""What names a set of results: a run, a version or a file."""
+
+import os
+import re
+from dataclasses import replace
+from typing import Any
+
+from skillratchet.api.project import Project
+from skillratchet.core.errors import UserError
+from skillratchet.core.text import without_thinking
+from skillratchet.results.imported import Imported
+from skillratchet.results.predictions import with_scores
+from skillratchet.results.tools import own_json
+from skillratchet.results.values import Results
+from skillratchet.runner.scoring_run import Run
+from skillratchet.tasks.scorers.matching import Matching
+from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.results import stored_results
+from skillratchet.workspace.runs import all_runs, run_numbered
+from skillratchet.workspace.versions import Version, Versions
+
+Source = Run | Imported | int | str | os.PathLike[str]
+_RUN = re.compile(r"(?:run[ :-]?|r)?(\d{1,9})|last|latest", re.IGNORECASE)
+_VERSION = re.compile(r"v\d+", re.IGNORECASE)
+_SCORING = ("run", "import")
+
+
+def is_file(source: Any) -> bool:
+    if not isinstance(source, Run | Imported | int | str | os.PathLike):
+        raise UserError(f"Results are a run, a version or a file, not {type(source).__name__}.")
+    if not isinstance(source, str):
+        return isinstance(source, os.PathLike)
+    return not (_RUN.fullmatch(source) or _VERSION.fullmatch(source))
+
+
+def from_workspace(source: Source, journal: Journal) -> Results:
+    if isinstance(source, Run):
+        return own_json.results(f"run {source.id}", vars(source))
+    if version := _version(source, journal):
+        return _last_run_of(version, journal)
+    digits = re.sub(r"\D", "", str(source.id if isinstance(source, Imported) else source))
+    scoring = [run.number for run in all_runs(journal) if run.command in _SCORING]
+    run = run_numbered(journal, int(digits) if digits else max(scoring, default=0))
+    if run is None:
+        have = f"It has: {', '.join(map(str, scoring[-20:]))}." if scoring else ""
+        raise UserError(f"{journal.folder} has no run {digits or 'yet'}. {have}".strip())
+    if run.command not in _SCORING:
+        raise UserError(f"Run {run.number} is of `{run.command}`. Name one of `run` or `import`.")
+    if (found := stored_results(journal, run.number)) is None:
+        raise UserError(f"Run {run.number} is not finished. The same `{run.command}` goes on.")
+    return found
+
+
+def look_between(a: Source, b: Source, journal: Journal) -> list[Results] | None:
+    """Two versions' results in their last look, unless both have been run since."""
+    if not ((one := _version(a, journal)) and (other := _version(b, journal))):
+        return None
+    runs, pair = all_runs(journal), (one, other)
+    for run in reversed(runs):
+        later = {
+            r.about["skill"] for r in runs if r.command == "run" and r.result and r.at > run.at
+        }
+        if {one.skill, other.skill} <= later:
+            break
+        stored = (stored_results(journal, run.number, arm) for arm in ("before", "after"))
+        arms = {arm.skill: arm for arm in stored if arm}
+        if arms.keys() == {one.skill, other.skill}:
+            return [replace(arms[each.skill], name=each.name) for each in pair]
+    return None
+
+
+def scored_now(results: Results, project: Project | None) -> Results:
+    """Bare predictions, scored where that costs nothing."""
+    if results.scored:
+        return results
+    if project is None:
+        raise UserError(
+            f"{results.name} has predictions and no scores. To score them, pass --tasks."
+        )
+    if not isinstance(scorer := project.scorer, Matching):
+        raise UserError(
+            f"{results.name} has no scores, and those of {scorer.name} are worth keeping. "
+            "`import` the file, and name its run."
+        )
+    return with_scores(
+        results,
+        project.tasks,
+        lambda due: [scorer.grade(task, without_thinking(output)) for task, output in due],
+    )
+
+
+def _version(source: Source, journal: Journal) -> Version | None:
+    named = isinstance(source, str) and _VERSION.fullmatch(source)
+    return Versions(journal).named(str(source)) if named else None
+
+
+def _last_run_of(version: Version, journal: Journal) -> Results:
+    for run in reversed(all_runs(journal)):
+        fits = run.command in _SCORING and run.about["skill"] == version.skill
+        if fits and (found := stored_results(journal, run.number)):
+            return replace(found, name=f"{version.name} (run {run.number})")
+    raise UserError(
+        f"{version.name} has no results yet. `skillratchet run {version.name}` makes them."
+    )

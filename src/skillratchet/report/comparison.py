@@ -1,0 +1,127 @@
+"""A comparison, for a terminal or as Markdown for a pull request."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from skillratchet.core.text import count, dollars, excerpt, printable
+from skillratchet.report.figures import points, rows_read, tasks_in_groups
+from skillratchet.report.terminal import Line, table_lines
+from skillratchet.results.comparison import Change, Comparison, Side
+
+Quote = Callable[[str], str]
+_STYLES = {"better": "green", "worse": "red", "unclear": "yellow", "incomplete": "red"}
+_PLAIN = re.compile(r"(?:[A-Za-z0-9 ,:]|\.(?= |$))*")  # a note that quotes nobody
+_FLIPS_SHOWN, _FLIPS_LISTED, _IDS_SHOWN = 5, 50, 3
+
+
+def comparison_lines(result: Comparison) -> Iterator[Line]:
+    yield _headline(result), f"bold {_STYLES[result.verdict]}"
+    yield from _body(result, str)
+    if result.categories:
+        yield ""
+        yield from table_lines(_category_rows(result, str))
+        yield _corrected(result)
+    for title, rows in _flips(result, _FLIPS_SHOWN).items():
+        shown = ", ".join(f"{excerpt(task, 60)} ({a} to {b})" for task, _, a, b in rows)
+        yield f"{title}: {shown}"
+    if result.require:
+        yield _gate(result), "bold green" if result.passed else "bold red"
+
+
+def comparison_markdown(result: Comparison) -> str:
+    parts = [f"### {_headline(result)}", "\n".join(f"- {line}" for line in _body(result, _code))]
+    if result.categories:
+        parts += [_table(_category_rows(result, _code)), _corrected(result)]
+    for title, rows in _flips(result, _FLIPS_LISTED).items():
+        cells = [[_code(task), _code(category), a, b] for task, category, a, b in rows]
+        table = _table([["Task", "Category", "A", "B"], *cells])
+        parts.append(f"<details><summary>{title}</summary>\n\n{table}\n\n</details>")
+    return "\n\n".join([*parts, *([f"**{_gate(result)}**"] if result.require else [])])
+
+
+def _headline(r: Comparison) -> str:
+    return (
+        f"{r.verdict.capitalize()}: B is {points(r.delta)} points from A (95% interval "
+        f"{_interval(r)}, p = {r.p:.2g}) on {tasks_in_groups(r.tasks, r.groups)}."
+    )
+
+
+def _body(r: Comparison, quote: Quote) -> Iterator[str]:
+    for letter, side in {"A": r.a, "B": r.b}.items():
+        yield f"{letter}: {quote(side.name)} scores {side.score:.1%}{_cost(side)}."
+    yield f"B is better on {count(r.wins, 'task')}, and worse on {r.losses:,}."
+    for letter, side, only in (("A", r.a, r.only_a), ("B", r.b, r.only_b)):
+        if read := rows_read(side.retries, side.unanswered, side.faults):
+            yield f"In {letter}: {read}."
+        if only:
+            ids = ", ".join(quote(excerpt(task, 60)) for task in only[:_IDS_SHOWN])
+            more = ", ..." * (len(only) > _IDS_SHOWN)
+            yield f"Only {letter} has a score for {count(len(only), 'task')}: {ids}{more}"
+    if r.verdict == "incomplete":
+        yield "The missing results could change the verdict. Run those tasks, or take them out."
+    elif r.verdict == "unclear" and r.tasks_to_settle:
+        yield f"If the difference is real, about {r.tasks_to_settle:,} more tasks would show it."
+    elif r.verdict == "unclear":
+        yield "No difference shows, so more tasks would only narrow the interval."
+    yield from (note if _PLAIN.fullmatch(note) else quote(note) for note in r.notes)
+
+
+def _gate(r: Comparison) -> str:
+    margin = "" if r.margin is None else f" within {100 * r.margin:g} points"
+    line = f"Required {r.require}{margin}: {'passed' if r.passed else 'FAILED'}."
+    if r.passed and r.low < 0 and r.margin is None:
+        line += (
+            f" A loss of up to {-100 * r.low:.1f} points is not ruled out; --margin sets a limit."
+        )
+    return line
+
+
+def _cost(side: Side) -> str:
+    costs = [dollars(side.usd)] if side.usd is not None else []
+    costs += [count(side.tokens, "token")] if side.tokens else []
+    return f", for {' and '.join(costs)}" if costs else ""
+
+
+def _interval(change: Change) -> str:
+    return f"{points(change.low)} to {points(change.high)}"
+
+
+def _category_rows(result: Comparison, quote: Quote) -> list[list[str]]:
+    header = ["Category", "Tasks", "Wins", "Losses", "Change", "Interval", "p", "Verdict"]
+    return [header] + [
+        [
+            quote(excerpt(c.category, 40)),
+            *(f"{number:,}" for number in (c.tasks, c.wins, c.losses)),
+            *(points(c.delta), _interval(c), f"{c.p:.2g}", c.verdict),
+        ]
+        for c in result.categories
+    ]
+
+
+def _corrected(result: Comparison) -> str:
+    return f"Each interval and p allows for there being {len(result.categories)} categories."
+
+
+def _flips(result: Comparison, most: int) -> dict[str, list[tuple[str, str, str, str]]]:
+    """The largest changes come first."""
+    found = {}
+    for word, flips in {
+        "Worse": result.flipped[: result.losses],
+        "Better": result.flipped[result.losses :][::-1],
+    }.items():
+        title = f"{word} in B" + f", {most} of {len(flips):,}" * (len(flips) > most)
+        found[title] = [(f.id, f.category or "", f"{f.a:.3g}", f"{f.b:.3g}") for f in flips[:most]]
+    return {title: rows for title, rows in found.items() if rows}
+
+
+def _table(rows: list[list[str]]) -> str:
+    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in rows)
+
+
+def _code(text: str) -> str:
+    """In a code span, users' text makes no link, tag or mention."""
+    text = printable(excerpt(text, 400))
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    pad = " " * (len(fence) > 1 or text.endswith("\\"))
+    return f"{fence}{pad}{text}{pad}{fence}" if text else ""

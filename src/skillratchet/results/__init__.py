@@ -1,0 +1,1 @@
+"""Anyone's results for a set of tasks: reading them, and comparing two sets."""

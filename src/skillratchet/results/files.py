@@ -1,0 +1,40 @@
+"""Reading a file of results. A tool's module has `recognises(record)` and `rows(selection)`."""
+
+import os
+
+from skillratchet.core.errors import UserError
+from skillratchet.results.selection import Selection
+from skillratchet.results.table import Table
+from skillratchet.results.tools import database, inspect_ai, lm_eval, own_json, promptfoo
+from skillratchet.results.values import Results
+from skillratchet.tasks.formats import FORMATS, read_rows
+from skillratchet.tasks.formats.json_records import documents
+
+_JSON_TOOLS = {"Inspect AI": inspect_ai, "lm-eval": lm_eval, "promptfoo": promptfoo}
+_DATABASES = (".db", ".sqlite", ".sqlite3")
+
+
+def read_results(source: str | os.PathLike[str]) -> Results:
+    selection = Selection.of(source)
+    path, suffix, tool = selection.path, selection.path.suffix.lower(), ""
+    if suffix in _DATABASES:
+        return Table(selection).read(database.rows(selection), tool)
+    if suffix == ".eval":
+        tool = "Inspect AI"
+    elif suffix not in FORMATS:
+        known = ", ".join([*FORMATS, ".eval", *_DATABASES])
+        raise UserError(f"{path}: results are read from {known} files.")
+    elif FORMATS[suffix] == "json_records" and isinstance(first := _first(selection), dict):
+        if own_json.recognises(first):
+            return own_json.results(str(selection), first)
+        tool = next((name for name, each in _JSON_TOOLS.items() if each.recognises(first)), "")
+    if not tool:
+        return Table(selection).read(read_rows(path, selection.known()), tool)
+    try:
+        return Table(selection).read(_JSON_TOOLS[tool].rows(selection), tool)
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise UserError(f"{path}: not laid out as {tool} writes it ({error!r}).") from error
+
+
+def _first(selection: Selection) -> object:
+    return next(documents(selection.path), (0, None))[1]
