@@ -34,6 +34,10 @@ def test_each_further_search_on_one_split_takes_a_stricter_look():
     assert {result.verdict for result in results} == {"unproven"}
 
 
+def test_edits_are_tried_where_failures_are_few():
+    assert one_run("null-churn-90", 3, split={}).edits
+
+
 def test_a_true_gain_is_found_and_proven_where_there_is_one():
     worlds = [make_world("steady", seed) for seed in SEEDS[:8]]
     results = [learn(world, 3000) for world in worlds]

@@ -1,5 +1,8 @@
 """`compare`: whether B is really better than A."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 from skillratchet.api.project import Project
@@ -14,6 +17,19 @@ from skillratchet.results.values import Results
 from skillratchet.workspace.journal import reading
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Rows make no cycles, and looking for some among a million takes a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collections()
 def compare(
     a: Source,
     b: Source,

@@ -31,6 +31,7 @@ class Packs:
         self._lab, self._casebook, self._effects = lab, casebook, effects
         self._made: Counter[Cause] = Counter()
         self._shown: Counter[int] = Counter()
+        self.hopeful = False  # then an edit is valued as if it did no harm elsewhere
 
     def choose(
         self,
@@ -42,7 +43,9 @@ class Packs:
     ) -> list[Pack]:
         """At most one pack for each cause. `teacher_price` is that of a call, in rollouts."""
         book = self._casebook
-        gains = zip(self._effects.seen.causes, table.new_edit_gain().tolist(), strict=True)
+        gains = zip(
+            self._effects.seen.causes, table.new_edit_gain(self.hopeful).tolist(), strict=True
+        )
         worth = {
             cause: gain / (PACK_CALLS + teacher_price) / (1 + STALENESS * self._made[cause])
             for cause, gain in gains

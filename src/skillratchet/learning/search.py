@@ -144,7 +144,13 @@ class Search:
             await self._casebook.diagnose(self._leaders, max(left // 8, 1))
             or await self._survey(left // 3)
             or bool(self._casebook.pool_loners())
+            or self._turn_hopeful()
         )
+
+    def _turn_hopeful(self) -> bool:
+        """Where failures are few, an edit of usual harm cannot pay. A harmless one still can."""
+        was, self._packs.hopeful = self._packs.hopeful, self._packs.hopeful or not self._leaders
+        return was != self._packs.hopeful
 
     async def _survey(self, count: int) -> bool:
         self._surveyed_gain = self._gain()

@@ -56,10 +56,10 @@ class Standings:
         spread = self._side_draws[edits].var(axis=1) * self._effects.side.variance[edits]
         return float(self._rate[edits] @ spread)
 
-    def new_edit_gain(self) -> Floats:
+    def new_edit_gain(self, harmless: bool) -> Floats:
         """By cause: how far one more edit is expected to raise the best that there is."""
         effects = self._effects
-        usual_shift = np.array(effects.side.usual()[0])
+        usual_shift = np.array(0.0 if harmless else effects.side.usual()[0])
         draws = self._drawn(effects.own_gain, effects.mending.lifts[None])
         draws += effects.side_gain(usual_shift, included=0 * usual_shift)
         return np.asarray(np.maximum(draws - self._best, 0).mean(axis=1))
