@@ -54,6 +54,7 @@ def test_files_as_people_save_them_give_the_same_scores(name, text, part):
         ("id,score\na,1\nb,85\n", "", r"line 3: a score is .* '85'.*out_of=100"),
         ("id,score\na,1\nb,great\n", "", "line 3: a score is"),
         ("id,score\na,1\n,0\n", "", "line 3: the id is empty"),
+        ("id,score\na,1\nExported in May\n", "", "line 3: the line ends before its score"),
         ("name,score\na,1\n", "", "no id column. Its columns are: name, score"),
         ("id,points\na,1\n", "", "no score column"),
         ("id,score\na,1\n", "#group=repo", "no row has group 'repo'"),

@@ -103,6 +103,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def points(fraction: float) -> str:
+    """Never rounds a bound to zero, since its sign is the verdict."""
+    if 0 < abs(fraction) < 0.0005:
+        return "just above 0" if fraction > 0 else "just below 0"
+    return f"{100 * fraction:+.1f}" if fraction else "0"
+
+
 def dollars(usd: float) -> str:
     if 0 < usd < 0.00005:
         return "under $0.0001"

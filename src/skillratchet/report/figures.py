@@ -1,15 +1,8 @@
 """A figure always comes with its interval, its count and its pool."""
 
-from skillratchet.core.text import count, dollars
+from skillratchet.core.text import count, dollars, points
 from skillratchet.core.values import Spend
 from skillratchet.learning.look import Evidence, Regression
-
-
-def points(fraction: float) -> str:
-    """Never rounds a bound to zero, since its sign is the verdict."""
-    if 0 < abs(fraction) < 0.0005:
-        return "just above 0" if fraction > 0 else "just below 0"
-    return f"{100 * fraction:+.1f}" if fraction else "0"
 
 
 def tasks_in_groups(tasks: int, groups: int, pool: str = "") -> str:

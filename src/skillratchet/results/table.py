@@ -12,6 +12,7 @@ from skillratchet.core.text import as_text, column_key, excerpt
 from skillratchet.core.values import Tier
 from skillratchet.results.selection import Selection
 from skillratchet.results.values import ResultRow, Results
+from skillratchet.tasks.formats import FORMATS
 from skillratchet.tasks.formats.rows import Row
 
 # Cells that the readers of other tools' logs add. No column's key has a space.
@@ -43,6 +44,7 @@ class Table:
 
     def __init__(self, selection: Selection) -> None:
         self._selection, self._out_of = selection, _out_of(selection)
+        self._is_delimited = FORMATS.get(selection.path.suffix.lower()) == "delimited"
         self._columns = lru_cache(maxsize=256)(self._columns_of)
         self._shared = lru_cache(maxsize=1 << 16)(lambda value: value)  # one copy in memory
         self._present: dict[str, None] = {}
@@ -89,6 +91,9 @@ class Table:
                 raise row.error(f"{both} could each be the {name}. Choose one, as in {choice}")
         if not (task := cells.get("id")):
             raise row.error("the id is empty.") if "id" in self._filled else self._lacking("id")
+        said = columns.fields.get("score") or columns.fields.get("prediction")
+        if self._is_delimited and said and row.cells[said] is None:
+            raise row.error(f"the line ends before its {said}. It is cut off, or is no result.")
         for name in cells.keys() & ("usd", "tokens"):
             text = (
                 re.sub(r"\D", "", cells[name].removesuffix(".0"))

@@ -1,10 +1,13 @@
 """The lab for an audit, where `on` names the blocks that are left out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skillratchet.core.values import Skill
-from skillratchet.learning.lab import Lab, On
+from skillratchet.learning.lab import Lab, On, Result
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.blocks import Block
 from skillratchet.skills.edits import is_removable, skill_blocks, without
@@ -38,6 +41,13 @@ class Bench(Lab):
 
     def fitting(self, strongest_first: Iterable[int]) -> On:
         return tuple(sorted(strongest_first))
+
+    def left_out(self, results: Sequence[Result]) -> NDArray[np.bool_]:
+        """A row for each result, and a column for each block."""
+        out = np.zeros((len(results), len(self.blocks)), dtype=bool)
+        for row, result in enumerate(results):
+            out[row, list(result.on)] = True
+        return out
 
     def _skill(self, on: On) -> Skill:
         return without(self.base, {self.blocks[index] for index in on})

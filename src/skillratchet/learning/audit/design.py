@@ -140,9 +140,7 @@ class Design:
         self.essential = []  # chosen anew, so that one held by mistake is let go
         while rest := [r for r in results if not set(r.on) & set(self.essential)]:
             scores = np.array([result.score for result in rest])
-            out = np.zeros((len(rest), len(self._everything)), dtype=bool)
-            for row, result in enumerate(rest):
-                out[row, list(result.on)] = True
+            out = self._bench.left_out(rest)
             runs_out, total_out = out.sum(axis=0), scores @ out
             with_it = (scores.sum() - total_out) / np.maximum(len(rest) - runs_out, 1)
             loss = (with_it - total_out / np.maximum(runs_out, 1)) * np.sqrt(runs_out)

@@ -47,7 +47,8 @@ def measures(bench: Bench, design: Design, margin: float) -> Measures:
     tasks = {result.task for result in bench.results if result.on}
     sizes = list(Counter(bench.group[task] for task in tasks).values())
     if design.one_out:
-        estimates = [_one_out(bench, block, alpha) for block in range(count)]
+        differences = [_differences(bench, block) for block in range(count)]
+        estimates = [_one_out(bench, each, alpha) for each in differences]
     else:
         estimates = _factorial(bench, design, alpha)
     exact = design.one_out and bench.steady and len(tasks) >= round(_RULE_OF_THREE / margin)
@@ -55,7 +56,7 @@ def measures(bench: Bench, design: Design, margin: float) -> Measures:
     for index, (block, found) in enumerate(zip(bench.blocks, estimates, strict=True)):
         safe = found and for_margins(found, sizes)
         delta, low, high = (safe.mean, max(safe.low, -1), min(safe.high, 1)) if safe else (0, -1, 1)
-        idle = max(-low, high) < margin or (exact and not any(_differences(bench, index).values()))
+        idle = max(-low, high) < margin or (exact and not any(differences[index].values()))
         verdict = "helpful" if low > 0 else "harmful" if high < 0 else "idle" if idle else "unknown"
         line = line_of(bench.base, block)
         place = block.text, block.file, line, count_tokens(block.text)
@@ -73,8 +74,7 @@ def _differences(bench: Bench, block: int) -> dict[int, float]:
     return {task: fmean(whole) - fmean(cut) for task, (whole, cut) in arms.items() if whole and cut}
 
 
-def _one_out(bench: Bench, block: int, alpha: float) -> Estimate | None:
-    differences = _differences(bench, block)
+def _one_out(bench: Bench, differences: dict[int, float], alpha: float) -> Estimate | None:
     groups = [bench.group[task] for task in differences]
     return paired(list(differences.values()), groups, alpha) if differences else None
 
@@ -82,9 +82,7 @@ def _one_out(bench: Bench, block: int, alpha: float) -> Estimate | None:
 def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | None]:
     rest = [result for result in bench.results if not set(result.on) & set(design.essential)]
     task = np.array([result.task for result in rest])
-    present = np.ones((len(rest), len(bench.blocks)))
-    for row, result in enumerate(rest):
-        present[row, list(result.on)] = 0
+    present = 1.0 - bench.left_out(rest)
     scores = np.array([result.score for result in rest])
     fit = Factorial(task, np.array(design.unit)[task], present, scores)
     estimates = [fit.effect(block, alpha) for block in range(len(bench.blocks))]
