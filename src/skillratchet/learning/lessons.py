@@ -1,5 +1,6 @@
 """What runs do to lessons. Each change is saved together with its run's result."""
 
+from skillratchet.core.text import points
 from skillratchet.core.values import Edit, Rejected
 from skillratchet.learning.audit.measures import BlockEffect, Measures
 from skillratchet.learning.findings import TriedEdit
@@ -77,4 +78,4 @@ def _live(runner: Runner) -> list[Lesson]:
 
 
 def _points(found: Evidence | BlockEffect) -> str:
-    return f"{100 * found.delta:+.1f} points ({100 * found.low:+.1f} to {100 * found.high:+.1f})"
+    return f"{points(found.delta)} points ({points(found.low)} to {points(found.high)})"

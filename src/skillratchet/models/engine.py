@@ -15,7 +15,7 @@ import torch
 import transformers
 from jinja2 import TemplateError
 
-from skillratchet.models.cpu import has_x86_bf16, pack_weights
+from skillratchet.models.cpu import fastest_type, has_x86_bf16, pack_weights
 
 Tokens = tuple[int, ...]
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
@@ -52,22 +52,12 @@ def load_engine(name: str, device: str | None) -> "Engine":
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; choose an instruction-tuned model")
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=_fastest_type(where), trust_remote_code=False
+        name, dtype=fastest_type(where), trust_remote_code=False
     )
     engine = Engine(model.to(where).eval(), tokenizer)
     if where.type == "cpu" and has_x86_bf16() and model.config.model_type in _PLAIN_DECODERS:
         pack_weights(model)
     return engine
-
-
-def _fastest_type(device: torch.device) -> torch.dtype:
-    """bf16 is three times faster than fp32 where the hardware has it, and slower elsewhere."""
-    if device.type == "cpu":
-        has = torch.cpu.get_capabilities()
-        native = any(has.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-    else:
-        native = device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float32
 
 
 class Engine:

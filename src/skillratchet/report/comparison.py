@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from skillratchet.core.text import count, dollars, excerpt, printable
-from skillratchet.report.figures import points, rows_read, tasks_in_groups
+from skillratchet.core.text import count, dollars, excerpt, points, printable
+from skillratchet.report.figures import rows_read, tasks_in_groups
 from skillratchet.report.terminal import Line, table_lines
 from skillratchet.results.comparison import Change, Comparison, Side
 
