@@ -82,7 +82,7 @@ def _one_out(bench: Bench, differences: dict[int, float], alpha: float) -> Estim
 def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | None]:
     rest = [result for result in bench.results if not set(result.on) & set(design.essential)]
     task = np.array([result.task for result in rest])
-    present = 1.0 - bench.left_out(rest)
+    present = (~bench.left_out(rest)).astype(float)
     scores = np.array([result.score for result in rest])
     fit = Factorial(task, np.array(design.unit)[task], present, scores)
     estimates = [fit.effect(block, alpha) for block in range(len(bench.blocks))]
