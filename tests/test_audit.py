@@ -71,7 +71,7 @@ def test_a_deterministic_agent_gets_leave_one_out_on_the_diagnosis_pool():
 
 
 def test_a_noisy_agent_gets_the_factorial_and_its_filler_is_not_called():
-    result = audit(agent=slipping(0), budget=sr.Budget(calls=3000))
+    result = audit(agent=slipping(7), budget=sr.Budget(calls=3000))
     found = verdicts(result)
     assert (result.method, result.spend.calls <= 3000) == ("factorial", True)
     assert (found["Know alpha."], found["Fail beta."]) == ("helpful", "harmful")

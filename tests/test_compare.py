@@ -203,3 +203,47 @@ def test_reruns_of_one_agent_are_seldom_called_different(reruns):
 @pytest.mark.parametrize("shape", comparing.SHAPES)
 def test_the_interval_covers_with_few_or_unequal_groups(shape):
     assert comparing.coverage(shape, 300) >= 0.93
+
+
+def test_one_agent_with_unequal_trials_is_not_called_different():
+    rng = np.random.default_rng(0)
+    draws = [(rng.random((30, 10)) < 0.95, rng.random((30, 1)) < 0.95) for _ in range(100)]
+    assert sum(comparing.verdict(*each).verdict != "unclear" for each in draws) <= 5
+
+
+def test_a_loss_in_too_few_groups_does_not_pass_as_no_worse():
+    a = write("a", [1] * 40, group="xy" * 20)
+    assert sr.compare(a, a, require="no-worse").passed
+    assert not sr.compare(a, write("b", [0] * 40), require="no-worse").passed
+
+
+def test_an_import_is_read_from_its_own_workspace():
+    bad, good = pair(30, 0, 10)
+    assert [sr.import_run(each).id for each in (bad, good)] == [1, 2]
+    a, b = (sr.import_run(each, workspace="other") for each in (good, bad))
+    assert sr.compare(a, b).verdict == "worse"
+
+
+def test_a_project_s_tasks_do_not_hide_that_two_files_had_others():
+    for name, topics in {"a": toy.TOPICS, "b": ["easy"]}.items():
+        toy.write_project(toy.make_tasks(40, topics))
+        Path(f"{name}.json").write_text(toy.cli("run", "--json").stdout)
+    assert "unlike tasks" in toy.cli("compare", "a.json", "b.json", code=2).stderr
+
+
+def test_a_learned_text_is_known_under_another_name_and_in_an_import():
+    tasks = toy.make_tasks()
+    before, text = sr.run(tasks, toy.agent, skill=toy.START), toy.learn().candidate.text
+    Path("new.md").write_text(text)
+    file, skill = write("b", [1] * 100), Path("new.md")
+    for after in sr.run(tasks, toy.agent, skill=skill), sr.import_run(file, tasks, skill=skill):
+        assert sr.compare(before, after).tasks == len(toy.pool_ids("validation"))
+    assert "has learned from 60 tasks" in sr.compare(before, file).notes[0]
+
+
+def test_versions_are_not_compared_across_agents():
+    toy.learn(tasks := toy.make_tasks())
+    sr.run(tasks, toy.agent, version="v1")
+    sr.run(tasks, lambda task, skill: "wrong", version="v2")
+    assert sr.compare("v1", "v2").verdict == "better"
+    assert "differ in their agent" in " ".join(sr.compare(2, 3).notes)

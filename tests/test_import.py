@@ -62,6 +62,8 @@ def test_files_as_people_save_them_give_the_same_scores(name, text, part):
         ("id,task_id,score\n1,a,1\n", "", "'id' and 'task_id' could each be the id"),
         ("id,model,score\na,x,1\na,y,0\n", "", "model 'x' and 'y'. Choose one"),
         ("id,model,score\na,x,1\n", "#model=z", "no row has model 'z'. Its model is: x"),
+        ("id,Model Name,score\na,x,1\na,y,0\n", "", "model_name 'x' and 'y'"),
+        ("id,score\na,P\n", "", "a score is"),
         ("id,score\n", "", "no results in it"),
         ("id,prediction\na,yes\n", "", "pass --tasks"),
     ],
@@ -198,3 +200,16 @@ def test_lm_eval_s_metrics_and_filters_must_be_chosen():
         with pytest.raises(sr.UserError, match=message):
             sr.import_run(name + part)
     assert sr.import_run(name + "#score=acc,filter=strict").score == 0
+
+
+def test_what_has_no_score_yet_is_not_a_zero():
+    rows = [{"id": "a", "score": 1}, {"id": "b", "error": "RateLimitError 429"}]
+    rows += [{"id": "c", "prediction": "yes"}, {"id": "d", "error": "ran out of steps"}]
+    run = sr.import_run(toy.write_tasks(rows))
+    assert (run.tasks, run.score, run.faults, run.unanswered) == (2, 0.5, 2, 1)
+
+
+def test_the_first_attempt_counts_wherever_its_row_is_and_all_are_paid_for():
+    Path("r.csv").write_text('id,attempt,score,cost\na,2,1,"$1,200"\na,1,0,"0,5"\nb,1,Y,0\n')
+    side = sr.compare("r.csv", "r.csv").a
+    assert (side.score, side.retries, side.usd) == (0.5, 1, 1200.5)

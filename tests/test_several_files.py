@@ -75,3 +75,19 @@ def test_a_model_learns_its_prompt_a_category_s_skill_and_a_tool_s_description(p
     result = sr.learn(tasks, MODELS["anthropic"], skill=skill, tools=[search])
     assert result.verdict == "proven"
     assert all(result.candidate.files[file].endswith(toy.rule(t)) for t, file in homes.items())
+
+
+def test_a_rule_that_one_category_has_can_be_given_to_another():
+    files = {"SKILL.md": "Go.", "categories/alpha.md": "Count.", "categories/beta.md": "Guess."}
+    files["tools/beta.md"] = "Guess."
+
+    class Teacher(toy.Teacher):
+        def propose(self, skill, cases):
+            return [sr.Edit.replace("Guess.", "Count.")]
+
+    async def agent(task, skill):
+        return "right" if "Count." in skill.files[f"categories/{task.category}.md"] else "wrong"
+
+    tasks = [t | {"category": toy.topic(t["input"])} for t in toy.make_tasks(80, ["alpha", "beta"])]
+    result = toy.learn(tasks, agent, skill=sr.Skill.of(files), teacher=Teacher())
+    assert result.candidate.files == files | {"categories/beta.md": "Count."}

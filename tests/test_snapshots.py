@@ -49,7 +49,13 @@ def test_a_snapshot_makes_a_working_project_in_another_place(tmp_path, monkeypat
     assert "starts from the failures in run 2" in done.stderr
     assert "Proven" in done.stdout
     assert toy.cli_json("snapshot", "save")["parent_name"] == "start"
+    toy.cli("apply")
     toy.cli("init", "--from", "s1", "--workspace", "second")
+    toy.cli("apply", "v1", "--workspace", "second")
+    Path("SKILL.md").write_text("Mine.")
+    said = toy.cli("init", "--from", "../start.zip", "--workspace", "third").stdout
+    assert "--skill third/skill/SKILL.md" in said
+    assert Path("third/skill/SKILL.md").read_bytes() == files["SKILL.md"]
     assert "in use already" in toy.cli("init", "--from", "s1", code=2).stderr
 
 
@@ -120,6 +126,8 @@ def test_other_tasks_are_refused_and_no_file_is_overwritten():
     assert not Path("copy").exists()
     with pytest.raises(sr.UserError, match="never changes"):
         sr.save_snapshot(TASKS, "start")
+    with pytest.raises(sr.UserError, match="baseline had a skill"):
+        sr.save_snapshot(TASKS, "empty")
     with pytest.raises(sr.UserError, match="name"):
         sr.save_snapshot(TASKS, "../up")
 
@@ -131,4 +139,4 @@ def test_no_key_reaches_a_snapshot(monkeypatch):
         assert not any(b"hunter2" in archive.read(name) for name in archive.namelist())
     leaky = toy.write_tasks([task | {"note": "hunter2-hunter2"} for task in TASKS])
     with pytest.raises(sr.UserError, match="MY_TOKEN"):
-        sr.save_snapshot(leaky)
+        sr.save_snapshot(leaky, skill=toy.START)

@@ -101,6 +101,7 @@ def test_the_test_pool_is_blind_or_the_user_s_own():
     files = {
         "t.txt": "g001\r\n\r\ng002\r\n",
         "t.json": '{"trainval": ["g003"], "test": ["g001", "g002"]}',
+        "s.csv": "group,set\ng001,test\ng002,test\ng003,train\n",
         "t.csv": "id;Split\ng001-0;Test\ng002-0;test\ng003-0;train\n",
     }
     for name, text in files.items():
@@ -351,3 +352,27 @@ def test_with_no_test_pool_nothing_is_proven_until_tasks_are_added():
         0,
     )
     assert settled.evidence.tasks == 40
+
+
+def test_groups_that_only_the_baseline_has_are_not_cut():
+    rows = [{"id": f"t{n}", "score": n % 2, "group": f"c{n // 10}"} for n in range(200)]
+    with pytest.raises(sr.UserError, match="has the group 'c0', and the tasks have not"):
+        sr.split(toy.make_tasks(200), baseline=toy.write_tasks(rows))
+    assert sr.split(toy.make_tasks(200), baseline="tasks.jsonl#group=").status == "done"
+
+
+def test_the_test_pool_does_not_depend_on_validation_s_share():
+    pools = [baseline(test_ratio=0.2, val_ratio=v, dry_run=True).pools for v in (0.3, 0.5)]
+    assert pools[0]["test"] == pools[1]["test"]
+
+
+def test_run_refuses_a_changed_task_and_takes_a_part():
+    baseline(tasks := toy.make_tasks(200))
+    assert sr.run(tasks[:10], toy.agent).tasks == 10
+    with pytest.raises(sr.UserError, match="1 task changed"):
+        sr.run([tasks[0] | {"answer": "other"}, *tasks[1:]], toy.agent)
+
+
+def test_tasks_that_are_added_before_any_search_become_a_tilted_split_s_test_pool():
+    tilted(toy.make_tasks(200))
+    assert toy.learn(toy.make_tasks(260)).evidence.tasks == 60

@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from skillratchet.api.applying import apply as apply
     from skillratchet.api.auditing import audit as audit
     from skillratchet.api.comparing import compare as compare
+    from skillratchet.api.graph_running import run_graph as run_graph
+    from skillratchet.api.graph_runs import graph_status as graph_status
+    from skillratchet.api.graph_runs import lint_graph as lint_graph
+    from skillratchet.api.graph_runs import retry_node as retry_node
     from skillratchet.api.history import log as log
     from skillratchet.api.importing import import_run as import_run
     from skillratchet.api.learning import learn as learn
@@ -25,13 +29,20 @@ if TYPE_CHECKING:
     from skillratchet.core.values import Reply as Reply
     from skillratchet.core.values import Score as Score
     from skillratchet.core.values import Skill as Skill
+    from skillratchet.core.values import Step as Step
     from skillratchet.core.values import Task as Task
+    from skillratchet.graphs.spec import Edge as Edge
+    from skillratchet.graphs.spec import Graph as Graph
+    from skillratchet.graphs.spec import Kind as Kind
+    from skillratchet.graphs.spec import Node as Node
 
 # Names load on first use, which keeps `import skillratchet` and `--help` quick.
 _MODULES = {
     "api.applying": ["apply"],
     "api.auditing": ["audit"],
     "api.comparing": ["compare"],
+    "api.graph_running": ["run_graph"],
+    "api.graph_runs": ["graph_status", "lint_graph", "retry_node"],
     "api.history": ["log"],
     "api.importing": ["import_run"],
     "api.learning": ["learn"],
@@ -40,7 +51,18 @@ _MODULES = {
     "api.splitting": ["split"],
     "api.testing": ["test"],
     "core.errors": ["OperationalError", "UserError"],
-    "core.values": ["Budget", "Case", "Diagnosis", "Edit", "Reply", "Score", "Skill", "Task"],
+    "core.values": [
+        "Budget",
+        "Case",
+        "Diagnosis",
+        "Edit",
+        "Reply",
+        "Score",
+        "Skill",
+        "Step",
+        "Task",
+    ],
+    "graphs.spec": ["Edge", "Graph", "Kind", "Node"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

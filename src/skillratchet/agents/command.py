@@ -9,7 +9,7 @@ from skillratchet.agents.function import cost
 from skillratchet.core.errors import CostlyError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
-from skillratchet.core.shell import ShellCommand
+from skillratchet.core.shell import Finished, ShellCommand
 from skillratchet.core.text import keep_ends
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.skills.storage import folder_files, is_markdown
@@ -28,25 +28,32 @@ class CommandAgent:
     def __init__(
         self, command: ShellCommand, version: str, usd: float | None, skill_folder: Path | None
     ) -> None:
-        self._command, self._folder, self.usd = command, skill_folder, usd
+        self.command, self._folder, self.usd = command, skill_folder, usd
         files = folder_files(skill_folder) if skill_folder else []
         self._assets = [file for file in files if not is_markdown(file)]
         assets = [media_digest(str(file)) for file in self._assets]
         self.identity = digest(command.identity, version, assets)
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
+        done, usd = await self.finish(task, skill)
+        if done.code:
+            said = keep_ends(done.stderr, _ERROR_TOKENS)
+            failure = CommandFailed(f"exit code {done.code}: {said}")
+            failure.usd = usd
+            raise failure
+        return Reply(done.stdout.strip(), done.stderr, usd)
+
+    async def finish(self, task: Task, skill: Skill) -> tuple[Finished, float | None]:
+        """How the command ended, and the cost that it reported."""
         with TemporaryDirectory(prefix="skillratchet-") as name:
             scratch = Path(name)
             paths = {"SKILL": self._lay_out(skill, scratch / "skill"), "COST": scratch / "cost"}
             try:
-                done = await self._command.run(task, task.input, scratch, paths)
-                if done.code:
-                    said = keep_ends(done.stderr, _ERROR_TOKENS)
-                    raise CommandFailed(f"exit code {done.code}: {said}")
+                done = await self.command.run(task, task.input, scratch, paths)
             except CostlyError as error:
                 error.usd = _written_cost(paths["COST"])
                 raise
-            return Reply(done.stdout.strip(), done.stderr, _written_cost(paths["COST"]))
+            return done, _written_cost(paths["COST"])
 
     def _lay_out(self, skill: Skill, root: Path) -> Path:
         """A private copy of the skill: its file, or its folder with the scripts beside it."""

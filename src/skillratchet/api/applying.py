@@ -43,7 +43,9 @@ def apply(
         if path is None:
             raise UserError("The skill was given as text, so name a file for it: --to PATH.")
         if path.exists():
-            _refuse_if_changed(path, skill, versions, own=not to)
+            _refuse_if_changed(
+                path, skill, versions, own=not to and versions.is_whole_folder(chosen.line)
+            )
         elif not to:
             raise UserError(f"{path} is gone. Name the place to write with --to PATH.")
         changed = write_skill(skill, path)

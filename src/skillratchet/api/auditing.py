@@ -17,6 +17,7 @@ from skillratchet.api.plan import Plan, calls_paid_for, finished_plan, make_plan
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.core.text import count
 from skillratchet.core.values import Budget, Skill
 from skillratchet.evidence.power import fewest_groups, groups_for_margin, look_alpha
@@ -30,7 +31,7 @@ from skillratchet.workspace.freezing import freeze, frozen_split
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.lessons import all_lessons, write_lesson_files
 from skillratchet.workspace.pools import Groups, Pools
-from skillratchet.workspace.runs import begin_run, find_run, run_numbered
+from skillratchet.workspace.runs import all_runs, begin_run, find_run, run_numbered
 from skillratchet.workspace.seen import note_seen
 from skillratchet.workspace.versions import Version, Versions
 
@@ -42,6 +43,7 @@ class _Start(Start):
     base: Version | None
     pools: Pools
     groups: Groups
+    measuring: str  # equal for runs whose measures can serve each other
     measured: int | None = None
     budget: Budget = field(default_factory=Budget)
 
@@ -78,11 +80,11 @@ def audit(
 def _go(
     project: Project, journal: Journal, start: _Start, base: Version, prune: bool
 ) -> job.AuditResult:
-    about = project.about(base=base.name, measured=start.measured)
+    about = project.about(base=base.name, measured=start.measured, measuring=start.measuring)
     run = start.run or begin_run(journal, "audit", start.identity, about)
     freeze(journal, start.pools.frozen)
     note_seen(journal)
-    selected = Versions(journal).is_learned(base.skill)
+    selected = (versions := Versions(journal)).is_learned(versions.skill(base.skill))
     settings = project.settings
     work = job.Auditing(
         start.pools,
@@ -102,10 +104,15 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
     base = versions.start_for(project.skill)
     skill = versions.skill(base.skill) if base else project.skill
 
-    def identity(pruning: bool, of: str = skill.fingerprint) -> str:
-        asked = settings.seed, settings.margin, pruning and ["prune", *project.pins]
-        return project.identity("audit", project.tasks, of, split.number if split else 0, *asked)
+    def measuring_of(of: str) -> str:
+        return project.identity(
+            "audit", project.tasks, of, split.number if split else 0, settings.seed
+        )
 
+    def identity(pruning: bool, of: str = skill.fingerprint) -> str:
+        return digest(measuring_of(of), settings.margin, pruning and ["prune", *project.pins])
+
+    measuring = measuring_of(skill.fingerprint)
     run = find_run(journal, identity(prune), project.values, again)
     if prune and run is None and base and base.parent and base.run and not again:
         made_it = run_numbered(journal, base.run)  # the same call, whose pruning was promoted
@@ -114,7 +121,13 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
     pools, notes = project.pools(split), resume_notes(journal, run)
     groups, plan = _untaught(journal, pools, skill), finished_plan(project, "audit", notes)
     start = _Start(
-        identity=identity(prune), run=run, plan=plan, base=base, pools=pools, groups=groups
+        identity=identity(prune),
+        measuring=measuring,
+        run=run,
+        plan=plan,
+        base=base,
+        pools=pools,
+        groups=groups,
     )
     if run and run.result is not None:
         return start
@@ -123,10 +136,11 @@ def _start(project: Project, journal: Journal, prune: bool, again: bool) -> _Sta
         _budget(project, skill, groups, prune),
         run.about["measured"] if run else None,
     )
-    if prune and run is None and not again:
-        plain = find_run(journal, identity(False), project.values, again=False)
-        if plain and plain.result and _is_thorough(plain.result, groups, budget):
-            measured = plain.number
+    if run is None and not again:
+        for earlier in all_runs(journal):
+            alike = (earlier.about.get("measuring"), earlier.values) == (measuring, project.values)
+            if alike and earlier.result and _is_thorough(earlier.result, groups, budget):
+                measured = earlier.about["measured"] or earlier.number
     look = judging_pool(pools, journal, run) if prune else None
     plan = _forecast(project, skill, pools, groups, budget, look, measured)
     plan = replace(plan, notes=[*plan.notes, *notes, *starting_notes(project, split, base)])
@@ -137,7 +151,11 @@ def _is_thorough(result: dict[str, Any], groups: Groups, budget: Budget) -> bool
     """Whether this budget could add little to what that audit measured."""
     covered = result["tasks"] >= sum(map(len, groups.values()))
     exact = covered and result["method"] == "leave-one-out"
-    return bool(exact or 3 * result["spend"]["calls"] >= min(budget.calls or 0, MOST_CALLS))
+    spend = result["spend"]
+    shares = [spend["calls"] / min(budget.calls or MOST_CALLS, MOST_CALLS)]
+    shares += [spend["usd"] / budget.usd] if budget.usd else []
+    shares += [spend["seconds"] / 60 / budget.minutes] if budget.minutes else []
+    return bool(exact or 3 * max(shares) >= 1)
 
 
 def _untaught(journal: Journal, pools: Pools, skill: Skill) -> Groups:

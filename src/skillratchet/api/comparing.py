@@ -3,18 +3,26 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, get_args
 
 from skillratchet.api.project import Project
 from skillratchet.api.settings import check_settings
-from skillratchet.api.sources import Source, from_workspace, is_file, look_between, scored_now
+from skillratchet.api.sources import Source, from_workspace, is_file, scored_now, two_versions
 from skillratchet.core.errors import UserError
+from skillratchet.core.text import count
 from skillratchet.results import comparison
 from skillratchet.results.comparison import Comparison, Requirement
 from skillratchet.results.files import read_results
 from skillratchet.results.predictions import with_tasks
 from skillratchet.results.values import Results
 from skillratchet.workspace.journal import reading
+from skillratchet.workspace.left_out import LEARNED, learned_on
+
+_FLATTERED = (
+    "This workspace has learned from {} with these ids. If either skill comes from that, it is "
+    "flattered: compare versions, or import the results with their skill."
+)
 
 
 @contextmanager
@@ -47,14 +55,12 @@ def compare(
     if require not in (None, *get_args(Requirement)):
         raise UserError(f"require is better or no-worse, not {require!r}.")
     checked = check_settings(settings | ({} if margin is None else {"margin": margin}))
-    if is_file(a) and is_file(b):
-        sides = [read_results(each) for each in (a, b)]  # type: ignore[arg-type]
-    else:
-        with reading(checked.workspace) as journal:
-            sides = look_between(a, b, journal) or [
-                read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
-                for each in (a, b)
-            ]
+    with reading(checked.workspace) as journal:
+        sides = two_versions(a, b, journal) or [
+            read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
+            for each in (a, b)
+        ]
+        learned = learned_on(journal)
     project = None
     if checked.tasks is not None and (is_file(a) or is_file(b)):
         project = Project(settings, with_agent=False)
@@ -63,6 +69,10 @@ def compare(
             for source, side in zip((a, b), sides, strict=True)
         ]
     one, other = (scored_now(side, project) for side in sides)
+    if LEARNED not in one.left_out | other.left_out:
+        flattered = learned.intersection(row.id for row in other.rows) if learned else ()
+        notes = [_FLATTERED.format(count(len(flattered), "task"))] * bool(flattered)
+        other = replace(other, notes=[*other.notes, *notes])
     require = require or (None if margin is None else "no-worse")
     return comparison.compare(one, other, require, margin, same_ids)
 

@@ -16,7 +16,23 @@ _MAX_BYTES = 1 << 20
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
     """Keyword arguments for the public functions."""
-    settings = _read(config or FILE) if config or FILE.exists() else {}
+    return _overlaid(_read(config or FILE) if config or FILE.exists() else {}, flags)
+
+
+def graph_settings(
+    config: Path | None, flags: Mapping[str, Any], graph: str | None
+) -> dict[str, Any]:
+    """The file's skill and parameters are for its own agent, which may not be this graph."""
+    settings = load_settings(config, {})
+    own = str(settings.get("agent")).removeprefix("graph:")
+    same = graph and (
+        own == graph or (settings.get("folder", Path()) / own).resolve() == Path(graph).resolve()
+    )
+    unused = [] if same else ["skill", "params"]
+    return _overlaid({k: v for k, v in settings.items() if k not in unused}, flags)
+
+
+def _overlaid(settings: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in _with_paths(dict(flags), Path(), "The flags").items():
         settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
     return settings

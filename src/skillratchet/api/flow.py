@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from skillratchet.api.plan import Plan
-from skillratchet.api.project import Project
+from skillratchet.api.rigging import Rigging
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.runs import RunRecord
 
@@ -29,7 +29,7 @@ class Start:
 
 
 def carry_out(
-    project: Project,
+    project: Rigging,
     decide: Callable[[Journal], S],
     go: Callable[[Journal, S], R],
     dry_run: bool,

@@ -25,7 +25,7 @@ from skillratchet.workspace.split import POOLS
 
 CALLS_A_TASK, FEWEST_CALLS, MOST_CALLS = 10, 600, 6000
 _CEILING_A_TASK = 50  # under a cap on dollars or minutes alone
-_LITTLE_POWER = 2 / 3
+_LITTLE_POWER, _HUGE_GAIN = 2 / 3, 0.5
 
 
 def learning_budget(project: Project) -> Budget:
@@ -76,6 +76,23 @@ def judging_pool(pools: Pools, journal: Journal, run: RunRecord | None) -> tuple
     return pool, look_of(journal, pool, number)
 
 
+def _power_notes(
+    pools: Pools, pool: str, look: int, groups: int, gain: float, first: int
+) -> list[str]:
+    left = power_left(look, groups / first)
+    if left >= _LITTLE_POWER and gain < _HUGE_GAIN:
+        return []
+    needed = max(first * growth_to_restore(look), groups * gain / _HUGE_GAIN)
+    tasks = sum(len(pools.tasks(name)) for name in POOLS) * (needed / len(pools.groups[pool]) - 1)
+    advice = "Raise the budget, so that more of the pool is used"
+    if tasks > 0:
+        advice = f"Please add new tasks: about {math.ceil(tasks / 10) * 10:,} would make up for it"
+    return [
+        f"This split has little power left. Look {look} proves {left:.0%} of the gains that look 1 "
+        f"proved 80% of. {advice}."
+    ]
+
+
 def tilt_notes(pools: Pools, pool: str) -> list[str]:
     then = "Nothing can be proven, for lack of a test pool."
     if pool == "test":
@@ -84,9 +101,16 @@ def tilt_notes(pools: Pools, pool: str) -> list[str]:
 
 
 def forecast(
-    project: Project, command: str, pools: Pools, pool: str, look: int, searching: bool, passes: int
+    project: Project,
+    command: str,
+    pools: Pools,
+    pool: str,
+    look: int,
+    searching: bool,
+    passes: int,
+    first_groups: int = 0,
 ) -> Plan:
-    """The plan of a run that ends in a look at this pool."""
+    """The plan of a run that ends in a look at this pool, whose first had `first_groups`."""
     promotes, proves = command == "learn", not (pools.frozen.tilted and pool == "validation")
     if proves or not pools.groups[pool]:
         check_groups(pools, pool, look)
@@ -123,13 +147,8 @@ def forecast(
             f"{count(sum(sizes), pool + ' task')} can detect a gain of about {100 * gain:.0f} "
             f"points (80% power, one-sided at {100 * alpha:.2g}%)."
         )
-    if power_left(look) < _LITTLE_POWER and promotes and proves:
-        more = math.ceil(sum(sizes) * (growth_to_restore(look) - 1) / 10) * 10
-        notes.append(
-            f"This split has little power left. Look {look} proves only {power_left(look):.0%} of "
-            f"the gains that look 1 proved 80% of. Please add new tasks: about {more:,} more in "
-            f"{pool} would make up for it."
-        )
+    if gain and promotes and look > 1:
+        notes += _power_notes(pools, pool, look, len(names), gain, first_groups or len(names))
     if (each is None and project.settings.budget.usd) or project.settings.budget.minutes:
         notes.append("The cap on dollars or minutes may allow fewer calls, and so detect less.")
     plan = make_plan(project, command, calls, each, notes)

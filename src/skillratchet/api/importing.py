@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from skillratchet.api.project import Project, load_skill
+from skillratchet.api.project import Project
 from skillratchet.api.resume import spent_on
+from skillratchet.api.rigging import load_skill
 from skillratchet.api.settings import check_settings
 from skillratchet.api.sources import scored_now
 from skillratchet.core.errors import Stopped
@@ -20,8 +21,10 @@ from skillratchet.results.predictions import Prediction, with_scores, with_tasks
 from skillratchet.results.values import Results
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.journal import Journal, writing
+from skillratchet.workspace.left_out import left_out
 from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import RunRecord, begin_run, end_run, find_run
+from skillratchet.workspace.versions import Versions
 
 
 def import_run(
@@ -40,13 +43,16 @@ def import_run(
     elif not results.scored:
         project.prepare()
     with writing(checked.workspace, "import") as journal:
-        return record_import(journal, results, load_skill(checked.skill)[0], project)
+        done = record_import(journal, results, load_skill(checked.skill)[0], project)
+    return replace(done, workspace=str(checked.workspace.resolve()))
 
 
 def record_import(
     journal: Journal, results: Results, skill: Skill, project: Project | None
 ) -> Imported:
     results = replace(results, skill=skill.fingerprint if skill.text else None)
+    if project and Versions(journal).is_learned(skill):
+        results = replace(results, left_out=left_out(journal, project.tasks, skill))
     scorer = project and not results.scored and project.identity("import", project.tasks)
     identity = digest("import", results.rows, results.retries, results.skill, scorer)
     run = find_run(journal, identity, project.values if project else "", again=False)

@@ -15,27 +15,26 @@ from skillratchet.core.faults import describe
 class Importer:
     """A file is run once for all the names in it, and afresh for each run."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._modules: dict[str, ModuleType] = {}
+    def __init__(self) -> None:
+        self._modules: dict[Path, ModuleType] = {}
 
-    def find(self, reference: str) -> Any:
+    def find(self, reference: str, folder: Path) -> Any:
         where, _, name = reference.removeprefix("python:").rpartition(":")
         if not where or not name:
             raise UserError(f"{reference!r} must look like python:FILE.py:NAME.")
-        if where not in self._modules:
-            self._modules[where] = self._load(where)
+        if (key := (folder / where).absolute()) not in self._modules:
+            self._modules[key] = self._load(where, folder)
         try:
-            return reduce(getattr, name.split("."), self._modules[where])
+            return reduce(getattr, name.split("."), self._modules[key])
         except AttributeError:
             raise UserError(f"{where} has no {name!r}.") from None
 
-    def _load(self, where: str) -> ModuleType:
-        path = self._folder / where
+    def _load(self, where: str, folder: Path) -> ModuleType:
+        path = folder / where
         is_file = path.suffix == ".py"
         if is_file and not path.is_file():
             raise UserError(f"{path}: no such file.")
-        home = str((path.parent if is_file else self._folder).resolve())
+        home = str((path.parent if is_file else folder).resolve())
         if home not in sys.path:
             sys.path.insert(0, home)
         try:

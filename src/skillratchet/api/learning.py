@@ -6,8 +6,9 @@ from typing import Any, Literal, overload
 from skillratchet.api.flow import Start, carry_out
 from skillratchet.api.forecast import check_groups, forecast, judging_pool, learning_budget
 from skillratchet.api.plan import Plan, finished_plan
-from skillratchet.api.project import Project, load_skill
+from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
+from skillratchet.api.rigging import load_skill
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
 from skillratchet.core.text import count_tokens
@@ -15,8 +16,7 @@ from skillratchet.core.values import Skill
 from skillratchet.learning import jobs
 from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.learning.results import LearnResult
-from skillratchet.results.predictions import with_tasks
-from skillratchet.results.values import OWN_TOOL, Results
+from skillratchet.results.values import Results
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import freeze, frozen_split
 from skillratchet.workspace.journal import Journal
@@ -27,6 +27,7 @@ from skillratchet.workspace.runs import (
     all_runs,
     begin_run,
     find_run,
+    first_look_size,
     look_of,
     next_run,
     passes_of,
@@ -145,7 +146,9 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
     pool, look = judging_pool(pools, journal, run)
     if settles and pool != pools.frozen.proving_pool:
         check_groups(pools, "test", look_of(journal, "test", None))
-    plan = forecast(project, "learn", pools, pool, look, searching, passes)
+    plan = forecast(
+        project, "learn", pools, pool, look, searching, passes, first_look_size(journal, pool)
+    )
     notes = [*plan.notes, *notes, *starting_notes(project, split, base)]
     if settles:
         notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
@@ -172,8 +175,6 @@ def _baseline(
     if found is None or found.setup not in (None, project.setup):
         return None
     fits = found.skill == skill.fingerprint if found.skill else not (base and base.parent)
-    if fits and found.tool != OWN_TOOL:  # it was imported with no tasks at hand
-        found = with_tasks(found, project.tasks)
     return found if fits else None
 
 

@@ -1,8 +1,10 @@
 """From settings to the agent, the scorer and the teacher."""
 
 import inspect
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skillratchet.agents.chat import ChatAgent
 from skillratchet.agents.command import CommandAgent
@@ -23,6 +25,14 @@ from skillratchet.tasks.scorers.function import FunctionScorer
 from skillratchet.tasks.scorers.judge import Judge
 from skillratchet.tasks.scorers.matching import MATCHING, ByTask
 
+if TYPE_CHECKING:
+    from skillratchet.api.graph_parts import GraphParts
+
+
+def is_graph(agent: Any) -> bool:
+    named = isinstance(agent, str) and agent.startswith("graph:")
+    return named or isinstance(agent, dict) or type(agent).__module__ == "skillratchet.graphs.spec"
+
 
 async def _say_the_skill(task: Task, skill: Skill) -> str:
     return skill.text
@@ -30,36 +40,62 @@ async def _say_the_skill(task: Task, skill: Skill) -> str:
 
 class Parts:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._importer = settings, Importer(settings.folder)
+        self._settings, self._importer = settings, Importer()
         self._models: dict[str, Model] = {}
         self.functions: list[Any] = []  # the user's, whose code decides a rollout's result
         self.own_teacher: Any = None
 
-    def agent_model(self) -> Model | None:
+    @cached_property
+    def graph(self) -> "GraphParts | None":
         given = self._settings.agent
-        if isinstance(given, str) and not given.startswith(("python:", "command:")):
-            return self._model(given, "python:FILE.py:NAME or command:COMMAND")
-        return None
+        if not is_graph(given):
+            return None
+        from skillratchet.api.graph_parts import GraphParts
 
-    def agent(self, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
-        settings, version = self._settings, str(self._settings.agent_version)
+        return GraphParts(self._settings, self)
+
+    def agent_model(self) -> Model | None:
+        return self._model_named(self._settings.agent)
+
+    def agent(self, labels: tuple[str, ...], skill: Skill, skill_path: Path | None) -> Agent:
+        settings = self._settings
         if settings.agent is None:
             raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
-        if model := self.agent_model():
-            tools = [self._importer.find(t) if isinstance(t, str) else t for t in settings.tools]
-            self.functions += tools
-            ready = [PythonTool(tool, settings.timeout) for tool in tools]
-            return ChatAgent(model, ready, settings.max_steps, labels, version)
-        if settings.tools:
+        if settings.tools and not self.agent_model():
             raise UserError("tools are for a model agent; a function or a command has its own.")
-        given = self._object(settings.agent)
-        if isinstance(given, str):
-            folder = skill_path if skill_path and skill_path.is_dir() else None
-            return CommandAgent(self._command(given), version, settings.agent_usd, folder)
-        if not callable(given):
-            raise UserError(f"The agent must be a function or a name, not {type(given).__name__}.")
-        self.functions.append(given)
-        return FunctionAgent(given, version, settings.agent_usd, settings.timeout)
+        if self.graph:
+            return self.graph.agent(skill)
+        folder = skill_path if skill_path and skill_path.is_dir() else None
+        agent = self.build(settings, labels, folder)
+        if isinstance(agent, CommandAgent):
+            agent.command.check()
+        return agent
+
+    def build(
+        self, settings: Settings, labels: tuple[str, ...], skill_folder: Path | None
+    ) -> Agent:
+        """From the agent's settings, which for a graph's node are its own."""
+        version = str(settings.agent_version)
+        if model := self._model_named(settings.agent):
+            ready = [
+                PythonTool(self.function(t, settings.folder), settings.timeout)
+                for t in settings.tools
+            ]
+            return ChatAgent(model, ready, settings.max_steps, labels, version)
+        if isinstance(settings.agent, str) and settings.agent.startswith("command:"):
+            command = ShellCommand(
+                settings.agent.removeprefix("command:"), settings.folder, settings.timeout
+            )
+            return CommandAgent(command, version, settings.agent_usd, skill_folder)
+        function = self.function(settings.agent, settings.folder)
+        return FunctionAgent(function, version, settings.agent_usd, settings.timeout)
+
+    def function(self, given: Any, folder: Path) -> Callable[..., Any]:
+        found = self._importer.find(given, folder) if isinstance(given, str) else given
+        if not callable(found):
+            raise UserError(f"The agent must be a function or a name, not {type(found).__name__}.")
+        self.functions.append(found)
+        return found  # type: ignore[no-any-return]
 
     def echo(self) -> Agent:
         """Stands in where no agent is run. It says its skill, so a prediction can be scored."""
@@ -76,7 +112,7 @@ class Parts:
         if settings.rubric:
             raise UserError(f"A rubric is for the scorer judge:MODEL, and the scorer is {name}.")
         if name == "command":
-            return CommandScorer(self._command(argument))
+            return CommandScorer(ShellCommand(argument, settings.folder, settings.timeout).check())
         if name and name not in MATCHING:
             raise UserError(
                 f"There is no scorer {name!r}. Use one of {', '.join(MATCHING)}, judge:MODEL, "
@@ -87,8 +123,9 @@ class Parts:
     def teacher(self, labels: tuple[str, ...]) -> Teacher:
         """By default a hosted agent teaches itself, and any other learns from examples."""
         given = self._object(self._settings.teacher)
-        if given is None and (model := self.agent_model()) and model.remote:
-            return ModelTeacher(model)
+        models = self.graph.models() if self.graph else filter(None, [self.agent_model()])
+        if given is None and (hosted := next((each for each in models if each.remote), None)):
+            return ModelTeacher(hosted)
         if given is None or given == "examples":
             return ExampleTeacher()
         if isinstance(given, str):
@@ -112,11 +149,12 @@ class Parts:
 
     def _object(self, given: Any) -> Any:
         named = isinstance(given, str) and given.startswith("python:")
-        return self._importer.find(given) if named else given
+        return self._importer.find(given, self._settings.folder) if named else given
 
-    def _command(self, line: str) -> ShellCommand:
-        settings = self._settings
-        return ShellCommand(line.removeprefix("command:"), settings.folder, settings.timeout)
+    def _model_named(self, agent: Any) -> Model | None:
+        if isinstance(agent, str) and not agent.startswith(("python:", "command:", "graph:")):
+            return self._model(agent, "python:FILE.py:NAME, command:COMMAND or graph:FILE")
+        return None
 
     def _model(self, name: str, otherwise: str = "") -> Model:
         if name not in self._models:

@@ -15,12 +15,11 @@ from skillratchet.runner.scoring_run import Run, score_tasks
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import frozen_split
 from skillratchet.workspace.journal import Journal
-from skillratchet.workspace.pools import ids_in
+from skillratchet.workspace.left_out import LEARNED, SEALED, left_out
+from skillratchet.workspace.pools import check_unchanged
 from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import begin_run, end_run, find_run
 from skillratchet.workspace.versions import Versions
-
-_SEALED, _LEARNED = "in the sealed test pool", "that a compared skill was learned on"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,37 +58,32 @@ def run(
 def _start(project: Project, journal: Journal, version: str | None, again: bool) -> _Start:
     versions, split = Versions(journal), frozen_split(journal)
     skill = versions.skill(versions.named(version).skill) if version else project.skill
-    sealed = set(ids_in(split, project.tasks, "test"))
-    if len(sealed) == len(project.tasks):
+    if split and split.number:
+        check_unchanged(split, project.tasks, all_of_them=False)
+    omitted = left_out(journal, project.tasks, skill)
+    sealed = set(omitted.get(SEALED, ()))
+    if not (tasks := [task for task in project.tasks if task.id not in sealed]):
         raise UserError("All these tasks are in the sealed test pool. `test` opens it.")
-    tasks, left_out = [task for task in project.tasks if task.id not in sealed], {}
     identity = project.identity("run", tasks, skill.fingerprint)
     run = find_run(journal, identity, project.values, again)
-    notes = resume_notes(journal, run)
-    if sealed:
-        left_out[_SEALED] = sorted(sealed)
-        notes.insert(0, f"The sealed test pool is left out: {count(len(sealed), 'task')}.")
-    shaping = ["diagnosis", *(["validation"] if split and split.tilted else [])]
-    if versions.is_learned(skill.fingerprint) and (learned := ids_in(split, tasks, *shaping)):
-        left_out[_LEARNED] = sorted(learned)
+    notes = [f"The sealed test pool is left out: {count(len(sealed), 'task')}."] * bool(sealed)
+    notes += resume_notes(journal, run)
     calls = 0 if run and run.result else max(len(tasks) - spent_on(journal, run).rollouts, 0)
     calls = min(calls, project.settings.budget.calls or calls)
     plan = make_plan(project, "run", calls, usd_a_call(project, tasks), notes)
-    return _Start(
-        identity=identity, run=run, plan=plan, tasks=tasks, skill=skill, left_out=left_out
-    )
+    return _Start(identity=identity, run=run, plan=plan, tasks=tasks, skill=skill, left_out=omitted)
 
 
 def _go(project: Project, journal: Journal, start: _Start) -> Run:
     tasks, skill = start.tasks, start.skill
     about = project.about(tasks=len(tasks), skill=skill.fingerprint)
     run = start.run or begin_run(journal, "run", start.identity, about)
-    pool = "diagnosis and validation" if _SEALED in start.left_out else "all"
+    pool = "diagnosis and validation" if SEALED in start.left_out else "all"
     budget = replace(project.settings.budget, usd=project.usd)
     result = project.execute(
         journal, run, budget, lambda runner: score_tasks(runner, tasks, skill, pool)
     )
-    result = replace(result, selected=_LEARNED in start.left_out, left_out=start.left_out)
+    result = replace(result, selected=LEARNED in start.left_out, left_out=start.left_out)
     if run.result is not None:
         return replace(result, spend=Spend(**run.result["spend"]), reused=True)
     if result.status == "done":

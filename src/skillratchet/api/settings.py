@@ -26,6 +26,8 @@ class Settings(BaseModel):
 
     tasks: Any = None
     agent: Any = None
+    node_agent: Any = None
+    params: dict[str, str | int | float] = {}
     skill: Any = ""
     teacher: Any = None
     scorer: Any = None
@@ -79,3 +81,22 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     found = "" if problem["type"] == "value_error" else f", not {problem['input']!r}."
     raise SettingError(path[-1], f"{'.'.join(path)}: {message}{found}")
+
+
+PORTABLE = [
+    name
+    for name in Settings.model_fields
+    if name not in ("tasks", "skill", "workspace", "folder", "quiet")
+]
+
+
+def portable(settings: Settings) -> dict[str, Any]:
+    """What was set, but for functions and objects, which only Python can give."""
+    named = [
+        n
+        for n in ("agent", "node_agent", "teacher", "scorer")
+        if isinstance(getattr(settings, n), str)
+    ]
+    named += ["tools"] * all(isinstance(tool, str) for tool in settings.tools)
+    kept = {*PORTABLE} - {"agent", "node_agent", "teacher", "scorer", "tools"} | {*named}
+    return settings.model_dump(mode="json", include=kept, exclude_unset=True, exclude_none=True)

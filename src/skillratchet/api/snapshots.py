@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.api.project import Project
-from skillratchet.api.settings import DEFAULT_WORKSPACE, Settings, check_settings
+from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings, portable
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.core.identity import digest
@@ -20,15 +20,11 @@ from skillratchet.workspace import snapshots
 from skillratchet.workspace.freezing import as_files, files_present, freeze, frozen_split
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.lessons import write_lesson_files
+from skillratchet.workspace.runs import run_numbered
 from skillratchet.workspace.snapshots import FOLDER, FORMAT, RECORDS, About, Opened, Snapshot
 from skillratchet.workspace.versions import Versions
 
 PathLike = str | os.PathLike[str]
-PORTABLE = [
-    name
-    for name in Settings.model_fields
-    if name not in ("tasks", "skill", "workspace", "folder", "quiet")
-]
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -117,10 +113,12 @@ def check_restorable(opened: Opened, settings: dict[str, Any]) -> None:
         Project(given, with_agent=False).pools(replace(opened.split, number=1))
 
 
-def restore(opened: Opened, workspace: Path) -> Restored:
+def restore(opened: Opened, workspace: Path, skill_path: Path | None = None) -> Restored:
     with writing(workspace, "init") as journal:
         _check_empty(journal)
         snapshots.restore(journal, opened)
+        if skill_path and (version := Versions(journal).start_for(_skill(opened))):
+            Versions(journal).set_path(version.line, skill_path, whole=True)
         write_lesson_files(journal)
     return Restored(opened.about.snapshot, _skill(opened))
 
@@ -141,7 +139,10 @@ def _contents(
     versions, redact, given = Versions(journal), Redactor(), project.settings.tasks
     current = versions.start_for(project.skill) if project.skill.text else versions.current()
     skill = versions.skill(current.skill) if current else project.skill
-    root, files = _skill_files(skill, project.skill_path)
+    baseline = run_numbered(journal, split.baseline)
+    if not skill.text and baseline and baseline.about["skill"] not in (None, skill.fingerprint):
+        raise UserError("The baseline had a skill, and none is given. Pass it with --skill.")
+    root, files = _skill_files(skill, project.skill_path if project.is_whole_folder else None)
     members = {file: text.encode() for file, text in as_files(split).items()}
     members |= {f"skill/{file}": data for file, data in files.items()}
     members[RECORDS] = snapshots.carried_records(journal, split)
@@ -153,7 +154,7 @@ def _contents(
             raise UserError(
                 f"The tasks or the skill's files hold the value of {variable}. Take it out."
             )
-    settings, hashes = redact(_portable(project.settings)), snapshots.hashes(members)
+    settings, hashes = redact(portable(project.settings)), snapshots.hashes(members)
     parent, parent_name, runs = snapshots.lineage(journal)
     snapshot = Snapshot(
         name=name,
@@ -183,11 +184,3 @@ def _skill_files(skill: Skill, path: Path | None) -> tuple[str, dict[str, bytes]
         else {}
     )
     return root, {f"{root}/{name}": data for name, data in (assets | texts).items()}
-
-
-def _portable(settings: Settings) -> dict[str, Any]:
-    """What was set, but for functions and objects, which only Python can give."""
-    named = [n for n in ("agent", "teacher", "scorer") if isinstance(getattr(settings, n), str)]
-    named += ["tools"] * all(isinstance(tool, str) for tool in settings.tools)
-    kept = {*PORTABLE} - {"agent", "teacher", "scorer", "tools"} | {*named}
-    return settings.model_dump(mode="json", include=kept, exclude_unset=True, exclude_none=True)

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from skillratchet.api.project import Project
@@ -14,7 +16,7 @@ from skillratchet.results.tools import own_json
 from skillratchet.results.values import Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.tasks.scorers.matching import Matching
-from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.journal import Journal, reading
 from skillratchet.workspace.results import stored_results
 from skillratchet.workspace.runs import all_runs, run_numbered
 from skillratchet.workspace.versions import Version, Versions
@@ -36,6 +38,9 @@ def is_file(source: Any) -> bool:
 def from_workspace(source: Source, journal: Journal) -> Results:
     if isinstance(source, Run):
         return own_json.results(f"run {source.id}", vars(source))
+    if isinstance(source, Imported) and Path(source.workspace) != journal.folder.resolve():
+        with reading(Path(source.workspace)) as its_own:
+            return replace(from_workspace(source.id, its_own), run=None)
     if version := _version(source, journal):
         return _last_run_of(version, journal)
     digits = re.sub(r"\D", "", str(source.id if isinstance(source, Imported) else source))
@@ -51,22 +56,26 @@ def from_workspace(source: Source, journal: Journal) -> Results:
     return found
 
 
-def look_between(a: Source, b: Source, journal: Journal) -> list[Results] | None:
-    """Two versions' results in their last look, unless both have been run since."""
+def two_versions(a: Source, b: Source, journal: Journal) -> list[Results] | None:
+    """The latest results of both by one agent and scorer: a look, or a run of each."""
     if not ((one := _version(a, journal)) and (other := _version(b, journal))):
         return None
-    runs, pair = all_runs(journal), (one, other)
-    for run in reversed(runs):
-        later = {
-            r.about["skill"] for r in runs if r.command == "run" and r.result and r.at > run.at
-        }
-        if {one.skill, other.skill} <= later:
-            break
-        stored = (stored_results(journal, run.number, arm) for arm in ("before", "after"))
-        arms = {arm.skill: arm for arm in stored if arm}
-        if arms.keys() == {one.skill, other.skill}:
-            return [replace(arms[each.skill], name=each.name) for each in pair]
-    return None
+    by_setup: dict[str, dict[str | None, Results]] = defaultdict(dict)
+    for run in reversed(all_runs(journal)):
+        if run.command == "run":
+            found = by_setup[run.about["setup"] + run.about["constants"]]
+            if run.about["skill"] in {one.skill, other.skill} - found.keys():
+                found |= {r.skill: r for r in [stored_results(journal, run.number)] if r}
+        else:
+            arms = (stored_results(journal, run.number, arm) for arm in ("before", "after"))
+            found = {arm.skill: arm for arm in arms if arm}
+        if found.keys() >= {one.skill, other.skill}:
+            pair = [(version.name, found[version.skill]) for version in (one, other)]
+            return [replace(each, name=f"{name} (run {each.run})") for name, each in pair]
+    raise UserError(
+        f"No agent here has results for both {one.name} and {other.name}. "
+        f"`skillratchet run {one.name}` and `skillratchet run {other.name}` make them."
+    )
 
 
 def scored_now(results: Results, project: Project | None) -> Results:
@@ -96,7 +105,7 @@ def _version(source: Source, journal: Journal) -> Version | None:
 
 def _last_run_of(version: Version, journal: Journal) -> Results:
     for run in reversed(all_runs(journal)):
-        fits = run.command in _SCORING and run.about["skill"] == version.skill
+        fits = run.command == "run" and run.about["skill"] == version.skill
         if fits and (found := stored_results(journal, run.number)):
             return replace(found, name=f"{version.name} (run {run.number})")
     raise UserError(

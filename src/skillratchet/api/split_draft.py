@@ -10,7 +10,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, excerpt
 from skillratchet.results.files import read_results
 from skillratchet.results.predictions import with_tasks
-from skillratchet.results.values import OWN_TOOL, Results
+from skillratchet.results.values import Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.tasks.groups import by_group, group_names
 from skillratchet.workspace.freezing import files_present, is_half_written, stored_split
@@ -55,19 +55,22 @@ class Draft:
             ratios = replace(ratios, test=len(test) / len(groups))
         if ratios.test == 1:
             raise UserError("Every group is in the test pool, so none is left to learn from.")
+        if request.mode == "per_category" and not any(task.category for task in tasks):
+            raise UserError("The tasks have no category. Name one with --columns category=NAME.")
         self._ratios, self._raised = ratios, False
         self.baseline: Results | None = None
         self.tiering: Tiering | None = None
         self.run: int | None = None
         if request.baseline is not None:
             self.baseline = _load_baseline(request.baseline, project, journal)
+            _check_groups(self.baseline, groups)
             self.run = self.baseline.run or next_run(journal)
             self._scored = self._scored_groups(self.baseline)
             given = {task.id for members in self._scored.values() for task in members}
             rows = reversed(self.baseline.rows)
             self._failed = {r.id: r for r in rows if r.id in given and r.score not in (None, 1)}
             if request.keep_instructive:
-                self.tiering = Tiering(project, journal, self._failed)
+                self.tiering = Tiering(project, journal, self._failed, self.run)
 
     def pools(self, hopeful: bool = False) -> Pools:
         """`hopeful` checks only what no tiers could change, if they are still to be made."""
@@ -109,6 +112,13 @@ class Draft:
         self, journal: Journal, pools: Pools, status: Literal["done", "planned"]
     ) -> SplitResult:
         notes = list(self.baseline.notes) if self.baseline else []
+        if self.baseline:
+            other = self.baseline.skill not in (None, self._project.skill.fingerprint)
+            whose = " It had another skill, so `learn` cannot use its failures."
+            notes.append(
+                f"The baseline is run {self.run}."
+                + whose * (other and bool(self._project.skill.text))
+            )
         if self._raised:
             least = self._project.settings.val_wrong_min
             notes.append(f"Validation was enlarged, to have {count(least, 'failure')}.")
@@ -134,7 +144,7 @@ class Draft:
 
     def _scored_groups(self, baseline: Results) -> Groups:
         """Those outside the test pool. One that was sealed, and so not run, is dealt blind."""
-        marks = {row.id: row.mark for row in baseline.rows if row.score is not None}
+        marks = {row.id: row.mark or None for row in baseline.rows if row.score is not None}
         rest = {name: each for name, each in self._groups.items() if self._places[name] != "test"}
         sealed = set(ids_in(self._old, self._project.tasks, "test"))
         tasks = [task for members in rest.values() for task in members]
@@ -143,7 +153,7 @@ class Draft:
                 f"The baseline, {baseline.name}, has no score for {count(len(lacking), 'task')}, "
                 f"such as {excerpt(lacking[0].id)!r}. It must cover all outside the test pool."
             )
-        if changed := [task for task in tasks if marks.get(task.id, task.mark) != task.mark]:
+        if changed := [task for task in tasks if marks.get(task.id) not in (None, task.mark)]:
             raise UserError(
                 f"{count(len(changed), 'task')} changed since the baseline, {baseline.name}, such "
                 f"as {excerpt(changed[0].id)!r} ({changed[0].origin}). Run the baseline again."
@@ -159,4 +169,17 @@ def _load_baseline(source: Source, project: Project, journal: Journal) -> Result
     if isinstance(source, Run) and (own := stored_results(journal, source.id)):
         same = [row[:5] for row in own.rows] == [row[:5] for row in found.rows]
         return own if same else found
-    return found if found.tool == OWN_TOOL else with_tasks(found, project.tasks)
+    return found
+
+
+def _check_groups(baseline: Results, groups: Groups) -> None:
+    """Pools go by the tasks' groups, so those of the baseline must lie within them."""
+    ours = {task.id: name for name, members in groups.items() for task in members}
+    first: dict[str, str] = {}
+    for row in (each for each in baseline.rows if each.group and each.id in ours):
+        if first.setdefault(row.group or "", ours[row.id]) != ours[row.id]:
+            raise UserError(
+                f"The baseline has the group {excerpt(row.group)!r}, and the tasks have not, so it "
+                "would straddle the pools. Give the task file that column. If those tasks are "
+                "independent, read the results as FILE#group="
+            )

@@ -5,18 +5,21 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from skillratchet.api.config import FILE, load_settings
-from skillratchet.api.project import DEFAULT_USD, Project
-from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings
-from skillratchet.api.snapshots import PORTABLE, check_restorable, find_snapshot, restore
+from skillratchet.api.project import Project
+from skillratchet.api.rigging import DEFAULT_USD, load_skill
+from skillratchet.api.settings import DEFAULT_WORKSPACE, PORTABLE, check_settings
+from skillratchet.api.snapshots import check_restorable, find_snapshot, restore
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.models.spec import KEY_VARIABLES
 from skillratchet.tasks.formats import FORMATS
+from skillratchet.workspace.journal import reading
+from skillratchet.workspace.versions import Versions
 
 LOCAL_AGENT = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 HOSTED_AGENTS = {
@@ -42,6 +45,7 @@ class Started:
     created: list[str]
     config: str
     tasks: int
+    notes: list[str] = field(default_factory=list)
 
 
 def init(flags: Mapping[str, Any]) -> Started:
@@ -95,9 +99,28 @@ def init_from(snapshot: str, flags: Mapping[str, Any]) -> Started:
     new = [name for name in files if not Path(name).exists()]
     for name in new:
         write_whole(Path(name), files[name])
-    restore(opened, workspace := settings.get("workspace", DEFAULT_WORKSPACE))
+    settings = load_settings(None, flags)
+    workspace, given = settings.get("workspace", DEFAULT_WORKSPACE), settings.get("skill", "")
+    skill, path = load_skill(given)
+    restored, notes = restore(opened, workspace, path), _code_notes(settings)
+    with reading(workspace) as journal:
+        known = skill == restored.skill or Versions(journal).start_for(skill)
+    if not known:
+        for name in about.skill_files:
+            write_whole(workspace / "skill" / name, opened.members[f"skill/{name}"])
+        notes.append(
+            "The configured skill is not the snapshot's. To start from that, pass "
+            f"--skill {workspace / 'skill' / about.skill}"
+        )
     config = files.get(FILE.name, b"").decode()
-    return Started([*new, str(workspace)], config, len(opened.split.marks))
+    return Started([*new, str(workspace)], config, len(opened.split.marks), notes)
+
+
+def _code_notes(settings: Mapping[str, Any]) -> list[str]:
+    names = [str(settings.get(name)) for name in ("agent", "teacher", "scorer")]
+    files = {found[1] for name in names if (found := re.match(r"python:(.*\.py):", name))}
+    absent = sorted(file for file in files if not Path(file).exists())
+    return [f"A snapshot holds no code. Bring {' and '.join(absent)} here."] if absent else []
 
 
 def _config(chosen: Mapping[str, Any]) -> str:

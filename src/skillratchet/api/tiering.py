@@ -14,12 +14,15 @@ from skillratchet.core.values import Case, Spend
 from skillratchet.learning.casebook import BATCH
 from skillratchet.learning.tiers import make_tiers
 from skillratchet.results.values import ResultRow
+from skillratchet.workspace.freezing import stored_split
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import all_runs, begin_run, end_run, find_run
 
 
 class Tiering:
-    def __init__(self, project: Project, journal: Journal, failed: Mapping[str, ResultRow]) -> None:
+    def __init__(
+        self, project: Project, journal: Journal, failed: Mapping[str, ResultRow], baseline: int
+    ) -> None:
         assert project.teacher
         self._project, self._teacher, self._failed = project, project.teacher, failed
         self.spend = Spend()
@@ -29,7 +32,12 @@ class Tiering:
         made: dict[str, str | None] = {}
         for run in all_runs(journal):
             made |= run.result["tiers"] if run.command == "split" and run.result else {}
-        known = {task: row.tier or made.get(self._keys[task]) for task, row in failed.items()}
+        old = None if made else stored_split(journal)  # a snapshot has the split, and not its calls
+        kept = old.tiers if old and old.baseline == baseline else {}
+        known = {
+            task: row.tier or kept.get(task) or made.get(self._keys[task])
+            for task, row in failed.items()
+        }
         self.tiers = {task: tier for task, tier in known.items() if tier}
         self.due = [
             Case(tasks[task], row.output or "", row.score or 0.0, row.feedback, row.trace)
@@ -44,7 +52,7 @@ class Tiering:
 
     def plan(self) -> Plan:
         each = sum(model.price(*TEACHER_TOKENS) for model in self._teacher.models)
-        note = f"{self._teacher.name} is to give the tiers of {count(len(self.due), 'failure')}."
+        note = f"The teacher ({self._teacher.name}) is to sort {count(len(self.due), 'failure')}."
         return make_plan(self._project, "split", math.ceil(len(self.due) / BATCH), each, [note])
 
     def make(self, journal: Journal) -> None:

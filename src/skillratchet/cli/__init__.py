@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from cyclopts import CycloptsError
 
-from skillratchet.cli import commands, result_commands
+from skillratchet.cli import commands, graph_commands, result_commands
 from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
@@ -23,7 +23,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)
-        ours = command.__module__ in (commands.__name__, result_commands.__name__)
+        ours = sys.modules[command.__module__] in (commands, graph_commands, result_commands)
         with _stdout_to_stderr() if ours else nullcontext():
             outcome = command(*arguments.args, **arguments.kwargs)
     except (CycloptsError, UserError) as error:
@@ -40,6 +40,9 @@ def main() -> int:
         from skillratchet.report.terminal import show
 
         show(outcome.lines())
+    if outcome.then:
+        sys.stdout.flush()
+        outcome.then()
     return outcome.code
 
 

@@ -27,6 +27,7 @@ class Outcome:
     result: Any
     lines: Callable[[], Iterable[Any]]
     code: int = DONE
+    then: Callable[[], None] | None = None  # once the result is printed
 
 
 def exit_code(status: str) -> int:

@@ -63,7 +63,8 @@ def init(
         starting.init_from(snapshot, flags.given()) if snapshot else starting.init(flags.given())
     )
     wrote = f"Wrote {', '.join(started.created)}, for {started.tasks:,} tasks."
-    return Outcome(started, lambda: [started.config, wrote, "Next: skillratchet learn --dry-run"])
+    lines = [started.config, wrote, *started.notes, "Next: skillratchet learn --dry-run"]
+    return Outcome(started, lambda: lines)
 
 
 @app.command(sort_key=2)

@@ -10,6 +10,7 @@ from skillratchet.core.errors import UserError
 
 Switch = Annotated[bool, Parameter(negative=())]
 Repeated = Annotated[list[str] | None, Parameter(negative=())]
+Params = Annotated[list[str] | None, Parameter(negative=(), alias="--param")]
 _BUDGET = ("calls", "usd", "minutes")
 
 
@@ -21,7 +22,11 @@ class Flags:
     tasks: Path | None = None
     """A JSONL, JSON, CSV, TSV, xlsx or Parquet file."""
     agent: str | None = None
-    """PROVIDER:MODEL (openai, anthropic, gemini, local), python:FILE.py:NAME or command:COMMAND."""
+    """PROVIDER:MODEL, python:FILE.py:NAME, command:COMMAND or graph:FILE."""
+    node_agent: str | None = None
+    """The agent of a graph's nodes that name none."""
+    params: Params = None
+    """NAME=VALUE, for a graph. Repeat it for more."""
     skill: Path | None = None
     """The skill's file or folder."""
     skill_text: str | None = None
@@ -83,6 +88,8 @@ class Flags:
             given["budget"] = budget
         if self.columns:
             given["columns"] = dict(map(_mapping, self.columns))
+        if self.params:
+            given["params"] = dict(map(_parameter, self.params))
         if self.options not in (None, "answers", "none"):
             given["options"] = [option.strip() for option in given["options"].split(",")]
         return given
@@ -91,6 +98,13 @@ class Flags:
         from skillratchet.api.config import load_settings
 
         return {"tasks": None, "agent": None} | load_settings(self.config, self.given())
+
+
+def _parameter(flag: str) -> tuple[str, str]:
+    name, equals, value = flag.partition("=")
+    if not equals:
+        raise UserError(f"--param {flag}: write NAME=VALUE.")
+    return name.strip(), value
 
 
 def _mapping(flag: str) -> tuple[str, str | list[str]]:

@@ -34,12 +34,16 @@ class OperationalError(CostlyError):
         self.retry_after, self.fatal, self.billed, self.usd = retry_after, fatal, billed, usd
 
 
-class StepLimitError(Exception):
+class StepLimitError(CostlyError):
     """The agent used all its steps without answering."""
 
     def __init__(self, message: str, trace: str) -> None:
         super().__init__(message)
         self.trace = trace
+
+
+class CannotRun(OperationalError):
+    """The shell did not find the command, or could not execute it."""
 
 
 class TimeLimitError(CostlyError):

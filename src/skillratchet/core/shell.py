@@ -11,11 +11,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Self
 
-from skillratchet.core.errors import OperationalError, TimeLimitError, UserError
+from skillratchet.core.errors import CannotRun, OperationalError, TimeLimitError, UserError
 from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.steps import step_variables
 from skillratchet.core.text import excerpt
-from skillratchet.core.values import Task
+from skillratchet.core.values import Step, Task
 
 TEMPORARY_FAULT = 75  # EX_TEMPFAIL
 _CANNOT_RUN = (126, 127)
@@ -33,32 +35,32 @@ class Finished:
 
 class ShellCommand:
     def __init__(self, line: str, folder: Path, seconds: float) -> None:
-        self._line, self._folder, self._seconds = line, folder.resolve(), seconds
+        self.line, self._folder, self._seconds = line, folder.resolve(), seconds
         try:
             words = shlex.split(line)
-        except ValueError as error:
-            raise UserError(f"The command {line!r} cannot be read: {error}.") from error
-        if not words:
-            raise UserError("The command is empty. Write it after 'command:'.")
-        program = words[0]
-        plain = program not in _SHELL_WORDS and not set(program) & set("=$({~!;|&<>")
-        if plain and not shutil.which(str(self._folder / program) if "/" in program else program):
-            raise UserError(f"The command's program {program!r} is missing or not executable.")
-        script = (
-            words[1]
-            if plain and len(words) > 1 and _INTERPRETER.fullmatch(Path(program).name)
-            else ""
-        )
-        if (
-            _is_code(script)
-            and not set(script) & set("$~*")
-            and not (self._folder / script).exists()
-        ):
-            raise UserError(f"The command's script {script!r} is missing.")
+        except ValueError:  # such as an apostrophe in a comment or a here-document
+            words = line.split()
         # Editing the script is a new agent, but a log that the command appends to is not.
-        scripts = [media_digest(str(self._folder / word)) for word in words if _is_code(word)]
-        here = str(self._folder)
-        self.identity = digest(line, [each.removeprefix(here) for each in scripts])
+        self.scripts = list(filter(_is_code, words))
+        digests = [media_digest(str(self._folder / word)) for word in self.scripts]
+        self.identity = digest(line, [each.removeprefix(str(self._folder)) for each in digests])
+
+    def check(self) -> Self:
+        """Refuse now what could only fail at every call."""
+        try:
+            program, *rest = shlex.split(self.line) or [""]
+        except ValueError as error:
+            raise UserError(f"The command {self.line!r} cannot be read: {error}.") from error
+        if not program:
+            raise UserError("The command is empty. Write it after 'command:'.")
+        if program in _SHELL_WORDS or set(program) & set("=$({~!;|&<>"):
+            return self
+        if not shutil.which(str(self._folder / program) if "/" in program else program):
+            raise UserError(f"The command's program {program!r} is missing or not executable.")
+        script = rest[0] if rest and _INTERPRETER.fullmatch(Path(program).name) else ""
+        if _is_code(script) and not (set(script) & set("$~*") or (self._folder / script).exists()):
+            raise UserError(f"The command's script {script!r} is missing.")
+        return self
 
     async def run(
         self, task: Task, stdin: str, scratch: Path, paths: Mapping[str, Path]
@@ -68,15 +70,15 @@ class ShellCommand:
         about = {name: value for name, value in asdict(task).items() if name != "given_mark"}
         task_file.write_text(json.dumps(about, default=str))
         given.write_bytes(stdin.encode(errors="replace"))
-        variables = {"TASK": task_file, **paths}
+        variables = {"TASK": task_file, **paths, **step_variables(task, scratch)}
         env = os.environ | {f"SKILLRATCHET_{name}": str(path) for name, path in variables.items()}
         with given.open("rb") as reading, out.open("wb") as stdout, err.open("wb") as stderr:
             process = await asyncio.create_subprocess_shell(
-                self._line,
+                self.line,
                 stdin=reading,
                 stdout=stdout,
                 stderr=stderr,
-                cwd=self._folder,
+                cwd=task.workdir if isinstance(task, Step) else self._folder,
                 env=env,
                 start_new_session=True,
             )
@@ -91,7 +93,9 @@ class ShellCommand:
         finished = Finished(code, _tail(out), _tail(err))
         if code == TEMPORARY_FAULT or code in _CANNOT_RUN:
             message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}".strip(": ")
-            raise OperationalError(message, fatal=code in _CANNOT_RUN)
+            raise (
+                CannotRun(message, fatal=True) if code in _CANNOT_RUN else OperationalError(message)
+            )
         return finished
 
 

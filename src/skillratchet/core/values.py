@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from skillratchet.core.errors import UserError
@@ -83,6 +84,45 @@ class Skill:
     @cached_property
     def fingerprint(self) -> str:
         return digest(list(self.files.items()))
+
+
+@dataclass(frozen=True)
+class Handed:
+    """A file that a graph's node is given to read. `name` is its path in its producer's folder."""
+
+    kind: str | None
+    producer: str
+    name: str
+    path: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(Task):
+    """One attempt of a graph's node, whose id it has. An agent's `input` is its whole brief.
+
+    `earlier` has the files that the `note` is about.
+    `outputs` says of each file to write whether it is required.
+    """
+
+    goal: str
+    note: str
+    attempt: int
+    inputs: list[Handed]
+    earlier: list[Handed]
+    outputs: Mapping[str, bool]
+    skill: Skill | None
+    workdir: Path
+    folder: str
+
+    @property
+    def out(self) -> Path:
+        """Where this attempt leaves its artifacts."""
+        (path := Path(self.folder)).mkdir(parents=True, exist_ok=True)
+        return path
+
+    def read(self, kind: str) -> str:
+        """The text of its inputs of this kind."""
+        return "\n".join(each.path.read_text("utf-8") for each in self.inputs if each.kind == kind)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """Each block's effect, from runs that left out several blocks at once."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
 
 from skillratchet.evidence.signflip import Estimate, Floats, from_sums
 
 Indexes = NDArray[np.intp]
+_FALSE_PAIRS = 0.05  # the chance of finding a pair where there is none
+MOST_PAIRS = 20
 
 
 class Factorial:
@@ -29,6 +33,15 @@ class Factorial:
         kept = np.clip(1 - leverage / np.maximum(contrasts, 1), 0.05, 1)
         self._residuals = (scores - self._design @ self._effects) / np.sqrt(kept[self._unit])
 
+    def joint_pair(self, blocks: int) -> tuple[int, int] | None:
+        """Two of the first `blocks` whose absence together does clearly more or less than each."""
+        design, residuals = self._design[:, :blocks], self._residuals[:, None]
+        spread = np.sqrt((design**2 * residuals**2).T @ design**2)
+        clarity = np.triu(np.abs((design * residuals).T @ design) / (spread + 1e-6), 1)
+        one, other = np.unravel_index(clarity.argmax(), clarity.shape)
+        bar = NormalDist().inv_cdf(1 - _FALSE_PAIRS / blocks**2)
+        return (int(one), int(other)) if clarity.max() > bar else None
+
     def effect(self, block: int, alpha: float) -> Estimate | None:
         """Each unit's share in it stands in for a group's sum in the sign-flip test."""
         share, tasks = self._shares[:, block], len(self.tasks)
@@ -48,3 +61,20 @@ class Factorial:
         totals = np.zeros((len(self.tasks), values.shape[1]))
         np.add.at(totals, self._task, values)
         return np.asarray(totals / np.bincount(self._task)[:, None])
+
+
+def with_joint_effects(task: Indexes, unit: Indexes, present: Floats, score: Floats) -> Factorial:
+    """A pair's term is on unless both are out, so a block's effect is that in the whole skill.
+
+    Without it, a rule would be blamed for the harm that it does when its exception is left out.
+    """
+    fit, blocks, pairs = (
+        Factorial(task, unit, present, score),
+        present.shape[1],
+        set[tuple[int, int]](),
+    )
+    while len(pairs) < MOST_PAIRS and (pair := fit.joint_pair(blocks)) and pair not in pairs:
+        pairs.add(pair)
+        present = np.column_stack([present, present[:, pair].max(axis=1)])
+        fit = Factorial(task, unit, present, score)
+    return fit

@@ -51,9 +51,10 @@ def tasks_to_settle(estimate: Estimate, alpha: float, margin: float = 0.0) -> in
     return max(10, math.ceil(estimate.tasks * (growth - 1) / 10) * 10)
 
 
-def power_left(look: int) -> float:
+def power_left(look: int, growth: float = 1.0) -> float:
     """The chance that this look proves a gain which the first would prove four times in five."""
-    return NormalDist().cdf(_z(1 - look_alpha(1)) + _z(POWER) - _z(1 - look_alpha(look)))
+    first = _z(1 - look_alpha(1)) + _z(POWER)
+    return NormalDist().cdf(first * math.sqrt(growth) - _z(1 - look_alpha(look)))
 
 
 def growth_to_restore(look: int) -> float:

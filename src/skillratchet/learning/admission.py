@@ -8,6 +8,7 @@ from skillratchet.core.values import Edit, Rejected, Task
 from skillratchet.learning.lab import Lab, Proposal
 from skillratchet.learning.packs import Pack
 from skillratchet.learning.standings import Standings
+from skillratchet.skills.blocks import read_blocks
 from skillratchet.skills.edits import EditRefused, place, same_text
 
 EDITS_A_PACK = 6
@@ -53,6 +54,8 @@ class Admission:
                 self.refused[str(reason)] += 1
                 continue
             if len(admitted) == EDITS_A_PACK or self._is_known(edit, pack, sources):
+                if min(lab.twins[edit,], default=lab.inherited) < lab.inherited:
+                    self.refused["an earlier run has tried it"] += 1
                 continue
             quoted = [task for task in lab.last_failure if _quotes(edit, lab.tasks[task])]
             proposal = Proposal((edit,), (splice,), pack.cause, frozenset([*sources, *quoted]))
@@ -83,11 +86,17 @@ class Admission:
                 if edit.kind == "add":
                     return replace(edit, target=earlier.target, file=earlier.file)
                 return replace(earlier, text=edit.text, source=edit.source)
-        return edit if edit.target or edit.file else replace(edit, file=pack.cause.file)
+        file = pack.cause.file
+        blocks = read_blocks(file, self._lab.base.files[file]) if file and edit.target else ()
+        fits = not edit.target or any(same_text(each.text, edit.target) for each in blocks)
+        return replace(edit, file=file) if fits and not edit.file else edit
 
     def _is_known(self, edit: Edit, pack: Pack, sources: list[int]) -> bool:
         """An edit that failed a low rung gets another chance, but only on other cases."""
         twins = [(index, self._lab.proposals[index]) for index in self._lab.twins[edit,]]
+        twins = [
+            (index, twin) for index, twin in twins if twin.rung or index >= self._lab.inherited
+        ]
         if sum(twin.cause == pack.cause for _, twin in twins) >= _TRIES_AN_EDIT:
             return True
         return any(

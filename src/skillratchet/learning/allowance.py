@@ -81,5 +81,9 @@ class Allowance:
         account.kept_usd = kept * _MARGIN * runner.rollout_usd
         return max(left - kept - int(sparing * (left + made - kept)), 0)
 
+    def affords_two_passes(self) -> bool:
+        runner, needed = self._runner, 4 * self._validation_tasks + _FEWEST_CALLS // 3
+        return runner.decide("passes", lambda: calls_left(runner) >= needed)
+
     def release(self) -> None:
         self._runner.account.kept_calls, self._runner.account.kept_usd = 0, 0.0

@@ -16,11 +16,11 @@ _WHEN_FREE = 2  # times as many failures as a survey would pay for
 async def use_baseline(lab: Lab, baseline: Results, calls_left: Callable[[], int]) -> bool:
     """Whether it gave all the failures that the budget can work on."""
     runner, rows = lab.runner, defaultdict[int, list[ResultRow]](list)
-    position = {(task.id, task.mark): index for index, task in enumerate(lab.tasks)}
-    for row in baseline.rows:
-        if row.score is not None and (row.id, row.mark) in position:
-            rows[position[row.id, row.mark]].append(row)
-            runner.alarm.see(None, Seen("", lab.tasks[position[row.id, row.mark]], _rollout(row)))
+    position = {task.id: index for index, task in enumerate(lab.tasks)}
+    for row in (each for each in baseline.rows if each.score is not None and each.id in position):
+        if row.mark in ("", (given := lab.tasks[position[row.id]]).mark):
+            rows[position[row.id]].append(row)
+            runner.alarm.see(None, Seen("", given, _rollout(row), lab.base.fingerprint))
     order, budget = lab.rng.permutation(sorted(rows)).tolist(), runner.rig.budget
     if runner.decide("price", lambda: bool(budget.usd or budget.minutes)):
         await lab.run([(task, ()) for task in order[: min(_TO_LEARN_THE_PRICE, calls_left() // 4)]])

@@ -10,7 +10,7 @@ from skillratchet.core.text import as_text
 from skillratchet.core.values import Case, Diagnosis
 from skillratchet.learning.lab import Cause, Lab
 from skillratchet.learning.teaching import Teaching
-from skillratchet.skills.layout import file_for
+from skillratchet.skills.layout import blamed_file, file_for
 
 UNEXPLAINED, ASSORTED = "unexplained", "assorted"
 BATCH, BATCHES_AT_ONCE, MOST_A_ROUND = 8, 4, 160
@@ -102,7 +102,9 @@ class Casebook:
         self.members[cause].append(task)
 
     def _next_cause(self, task: int, diagnosis: Diagnosis, name: str) -> Cause:
-        file = file_for(self._lab.base, self._lab.tasks[task], diagnosis.file)
+        lab = self._lab
+        named = diagnosis.file or blamed_file(lab.last_failure[task].trace)
+        file = file_for(lab.base, lab.tasks[task], named)
         return Cause(name, file, sum(each[:2] == (name, file) for each in self.causes_of[task]))
 
     def _words_and_answer(self, index: int) -> tuple[set[str], str]:

@@ -110,6 +110,7 @@ async def _find_candidate(runner: Runner, job: Learning, base: Skill) -> Finding
 
 async def _search(runner: Runner, job: Learning, base: Skill) -> Findings:
     lab = Lab(runner, job.pools.groups["diagnosis"], base, job.max_tokens, job.seed)
+    lab.pins += job.pools.late_pins
     allowance = Allowance(runner, job.pools.judging_tasks, len(pinned_tasks(job.pools)))
     search = Search(lab, job.teacher, allowance, lessons.retired_edits(runner))
     for record in runner.journal.records("knowledge", run=job.follows) if job.follows else ():

@@ -6,10 +6,12 @@ Nothing here comes from validation.
 from dataclasses import dataclass, replace
 
 from skillratchet.core.text import keep_ends
-from skillratchet.core.values import Diagnosis, Edit, Rollout
+from skillratchet.core.values import Diagnosis, Edit, Rollout, Skill
 from skillratchet.learning.casebook import Casebook
+from skillratchet.learning.findings import BREAKS_A_PIN
 from skillratchet.learning.lab import Cause, Lab, On, Proposal, Result
-from skillratchet.skills.edits import place
+from skillratchet.learning.screening import NO_USE
+from skillratchet.skills.edits import EditRefused, place
 
 _MOST_RESULTS, _TRACE_TOKENS = 12_000, 4000
 
@@ -36,6 +38,7 @@ class Knowledge:
     rollouts: list[tuple[int, Rollout]]
     diagnoses: dict[int, Diagnosis]
     filings: list[tuple[int, Cause]]
+    pins: list[str]
 
 
 def remember(lab: Lab, casebook: Casebook, kept: On) -> Knowledge:
@@ -53,6 +56,7 @@ def remember(lab: Lab, casebook: Casebook, kept: On) -> Knowledge:
         [(task, replace(r, trace=keep_ends(r.trace, _TRACE_TOKENS))) for task, r in rollouts],
         casebook.diagnosis,
         [(task, cause) for task, causes in casebook.causes_of.items() for cause in causes],
+        [task.id for task in lab.pins],
     )
 
 
@@ -63,15 +67,14 @@ def recall(known: Knowledge, lab: Lab, casebook: Casebook) -> None:
     adopted = set() if lab.base.fingerprint == known.base else set(known.kept)
     position = {task.fingerprint: index for index, task in enumerate(lab.tasks)}
     now = {old: position[mark] for old, mark in known.tasks.items() if mark in position}
+    unpinned = not {task.id for task in lab.pins}.issuperset(known.pins)
     for index, old in enumerate(known.proposals):
         taught = frozenset(now[task] for task in old.taught if task in now)
-        proposal = Proposal(old.edits, (), old.cause, taught, old.rung, old.rejected)
-        if index in adopted or (old.rung < 3 and not old.rejected):
-            proposal.rung = 0
-        elif adopted:
-            proposal.rejected = old.rejected or "it was not among the best"
-        elif proposal.is_live:
-            proposal.splices = tuple(place(lab.base, edit) for edit in old.edits)
+        rejected = "" if unpinned and old.rejected == BREAKS_A_PIN else old.rejected
+        proposal = Proposal(
+            old.edits, (), old.cause, taught, old.rung * (index not in adopted), rejected
+        )
+        _reopen(proposal, lab.base)
         lab.add(proposal)
     lab.inherited = len(lab.proposals)
     for task, on, score in known.results:
@@ -85,3 +88,14 @@ def recall(known: Knowledge, lab: Lab, casebook: Casebook) -> None:
     for task, cause in known.filings:
         if task in now and task not in changed:
             casebook.file(now[task], known.diagnoses[task], cause)
+
+
+def _reopen(proposal: Proposal, base: Skill) -> None:
+    """One that was on trial stays so. One that was cut short may be written again."""
+    if proposal.rung < 3 and proposal.rejected in ("", NO_USE):
+        proposal.rung = 0
+    elif proposal.is_live:
+        try:
+            proposal.splices = tuple(place(base, edit) for edit in proposal.edits)
+        except EditRefused:
+            proposal.rung = 0

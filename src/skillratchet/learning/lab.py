@@ -70,6 +70,7 @@ class Lab:
         self.rng = np.random.default_rng(seed)
         self.tasks: list[Task] = [task for members in groups.values() for task in members]
         self.group = [name for name, members in groups.items() for _ in members]
+        self.pins = [task for task in self.tasks if task.pinned]
         self.proposals: list[Proposal] = []
         self.twins: dict[tuple[Edit, ...], list[int]] = defaultdict(list)  # with these edits
         self.inherited = 0  # the first proposals, which an earlier run made
@@ -88,6 +89,12 @@ class Lab:
         """Whether reruns agree so well that they are not worth paying for."""
         tolerated = _STEADY_DISAGREEMENT * self._repeats
         return self._repeats >= _REPEATS_TO_JUDGE and self._disagreements <= tolerated
+
+    async def settle_steadiness(self) -> None:
+        """A few reruns, if none has differed yet, can save validation whole passes."""
+        if not self._disagreements and self._repeats < _REPEATS_TO_JUDGE:
+            jobs = list(dict.fromkeys((each.task, each.on) for each in reversed(self.results)))
+            await self.run(jobs[: _REPEATS_TO_JUDGE - self._repeats])
 
     def scores(self, task: int, on: On) -> list[float]:
         return self._scores.get((task, on), [])

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+import numpy as np
+
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.identity import digest
 from skillratchet.core.values import Rollout, Skill, Task
@@ -16,7 +18,7 @@ from skillratchet.evidence.power import (
     look_alpha,
     tasks_to_settle,
 )
-from skillratchet.evidence.signflip import paired
+from skillratchet.evidence.signflip import paired, sign_flip_p
 from skillratchet.learning.allowance import MOST_PASSES, calls_left
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.runner import Runner
@@ -217,7 +219,7 @@ def _keep_for_comparing(
 def _regressions(
     members: list[tuple[str, Task]], differences: dict[str, float], passes: int
 ) -> list[Regression]:
-    """A missed fall costs more than a false alarm, so a hint of one is enough."""
+    """A missed fall costs more than a false alarm, so a hint is enough, even from one group."""
     by_category = defaultdict(list)
     for group, task in members:
         by_category[task.category].append((differences[task.id], group))
@@ -226,7 +228,7 @@ def _regressions(
         changes, groups = zip(*pairs, strict=True)
         if category and sum(changes) < 0:
             found = paired(changes, groups, 0.025, passes)
-            if found.p_loss <= _HINT or found.mean <= -0.5:
+            if sign_flip_p(-np.array(changes)) <= _HINT or found.mean <= -0.5:
                 fallen.append(Regression(category, found.tasks, found.mean, found.low, found.high))
     return sorted(fallen, key=lambda each: each.high)
 

@@ -1,6 +1,8 @@
 """Pinned tasks must keep passing."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean, variance
 
 from skillratchet.core.values import Skill, Task
@@ -10,34 +12,52 @@ from skillratchet.runner.runner import Runner
 from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.split import POOLS
 
-FEW_RUNS, MOST_RUNS = 3, 10
-USUAL_CALLS_A_PIN, MOST_CALLS_A_PIN = FEW_RUNS + 1, FEW_RUNS + 2 * MOST_RUNS
-_BEYOND_CHANCE = 2.3  # standard errors
+FIRST_RUNS, RUNS = 4, (4, 12, 24)  # of the new skill alone; then of both, while it is unclear
+USUAL_CALLS_A_PIN, MOST_CALLS_A_PIN = FIRST_RUNS + 1, FIRST_RUNS + 2 * RUNS[-1]
+_BEYOND_CHANCE, _CLEARED = 2.5, 0.5  # standard errors
+
+
+@dataclass(frozen=True)
+class PinCheck:
+    """`shaky` has the mean scores, before and after, of those that fell within chance."""
+
+    broken: list[Task]
+    shaky: dict[str, list[float]]
 
 
 def pinned_tasks(pools: Pools) -> list[Task]:
-    return [task for pool in POOLS for task in pools.tasks(pool) if task.pinned]
+    return [task for pool in POOLS for task in pools.tasks(pool) if task.pinned] + pools.late_pins
 
 
-async def broken_pins(
+async def check_pins(
     runner: Runner, pins: Sequence[Task], base: Skill, new: Skill, steady: bool, scope: str = ""
-) -> list[Task]:
-    """Those on which the new skill falls short, and in fresh runs is worse beyond chance."""
+) -> PinCheck:
+    """Broken are those on which it falls short, and in fresh runs is worse beyond chance."""
 
     async def scores(tasks: Sequence[Task], skills: list[Skill]) -> dict[Task, list[float]]:
         done = iter(await runner.rollouts([(t, skill) for t in tasks for skill in skills], scope))
         return {task: [next(done).score for _ in skills] for task in tasks}
 
-    first = await scores(pins, [new] * (1 if steady else FEW_RUNS))
-    runs = await scores([task for task in pins if min(first[task]) < 1], [base, new] * FEW_RUNS)
-    unclear = [
-        task
-        for task, each in runs.items()
-        if len({*each[::2]}) + len({*each[1::2], *first[task]}) > 2
-    ]
-    for task, more in (await scores(unclear, [base, new] * (MOST_RUNS - FEW_RUNS))).items():
-        runs[task] += more
-    return [task for task, each in runs.items() if _is_worse(each[1::2], each[::2])]
+    def is_unclear(task: Task, turn: int) -> bool:
+        before, after = runs[task][::2], runs[task][1::2]
+        varies = len({*before}) + len({*after, *first[task]}) > 2
+        return varies and (not turn or _CLEARED < _fall(runs[task]) <= _BEYOND_CHANCE)
+
+    first = await scores(pins, [new] * (1 if steady else FIRST_RUNS))
+    runs = await scores([task for task in pins if min(first[task]) < 1], [base, new] * RUNS[0])
+    for turn, (made, wanted) in enumerate(pairwise(RUNS)):
+        unclear = [task for task in runs if len(runs[task]) == 2 * made and is_unclear(task, turn)]
+        for task, more in (await scores(unclear, [base, new] * (wanted - made))).items():
+            runs[task] += more
+    falls = {task: _fall(each) for task, each in runs.items()}
+    return PinCheck(
+        [task for task in runs if falls[task] > _BEYOND_CHANCE],
+        {
+            task.id: [fmean(each[::2]), fmean(each[1::2])]
+            for task, each in runs.items()
+            if 1 < falls[task] <= _BEYOND_CHANCE
+        },
+    )
 
 
 async def pin_breaker(lab: Lab, changes: Iterable[int], steady: bool) -> int | None:
@@ -45,17 +65,18 @@ async def pin_breaker(lab: Lab, changes: Iterable[int], steady: bool) -> int | N
 
     async def broken(tasks: list[Task], on: list[int]) -> list[Task]:
         skill = lab.skill(lab.fitting(on))
-        return (
-            await broken_pins(lab.runner, tasks, lab.base, skill, steady, lab.scope) if on else []
-        )
+        pins = tasks if on else []
+        return (await check_pins(lab.runner, pins, lab.base, skill, steady, lab.scope)).broken
 
     async def holds(on: list[int]) -> bool:
         return not await broken(failing[:1], on)
 
-    failing = await broken([task for task in lab.tasks if task.pinned], changes := list(changes))
+    failing = await broken(lab.pins, changes := list(changes))
     return await first_to_break(changes, holds) if failing else None
 
 
-def _is_worse(after: list[float], before: list[float]) -> bool:
+def _fall(alternating: list[float]) -> float:
+    """In standard errors."""
+    before, after = alternating[::2], alternating[1::2]
     error = ((variance(after) + variance(before)) / len(after)) ** 0.5
-    return bool(fmean(before) - fmean(after) > _BEYOND_CHANCE * error + 1e-9)
+    return float((fmean(before) - fmean(after)) / (error + 1e-9))

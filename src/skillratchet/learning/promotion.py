@@ -9,7 +9,7 @@ from skillratchet.evidence.power import fewest_groups, look_alpha
 from skillratchet.learning import lessons
 from skillratchet.learning.allowance import SHARE_TO_SCREEN, calls_left
 from skillratchet.learning.look import Evidence, fix_design, recorded_design, take_look
-from skillratchet.learning.pins import broken_pins, pinned_tasks
+from skillratchet.learning.pins import check_pins, pinned_tasks
 from skillratchet.learning.results import what_would_settle, why_only_screened
 from skillratchet.runner.runner import Runner
 from skillratchet.workspace.pools import Pools
@@ -38,12 +38,17 @@ async def judge(runner: Runner, contest: Contest) -> Outcome:
     pools, base = contest.pools, Versions(runner.journal).skill(contest.base.skill)
     runner.stage, runner.alarm.sealed = lambda: "pinned tasks", True
     pins, scope = pinned_tasks(pools), f"pins {runner.run}"
-    if broken := await broken_pins(runner, pins, base, contest.candidate, contest.steady, scope):
-        ids = [task.id for task in broken]
+    checked = await check_pins(runner, pins, base, contest.candidate, contest.steady, scope)
+    if ids := [task.id for task in checked.broken]:
         named = ", ".join(ids[:_NAMED]) + ", ..." * (len(ids) > _NAMED)
         breaks = f"{count(len(ids), 'pinned task')} ({named})"
         reason = f"The candidate breaks {breaks}, so no look was spent."
         return no_contest(reason) | {"broken_pins": ids}
+    return await _look(runner, contest, base) | {"shaky_pins": checked.shaky}
+
+
+async def _look(runner: Runner, contest: Contest, base: Skill) -> Outcome:
+    pools = contest.pools
     screen = await _screen(runner, contest, base) if pools.frozen.tilted else None
     if screen and (reason := why_only_screened(screen, _can_prove(runner, pools))):
         return judged(screen) | {"reason": reason, "screen": screen}

@@ -23,6 +23,7 @@ class Judged:
     evidence: Evidence | None = field(default=None, repr=False)
     screen: Evidence | None = field(default=None, repr=False)  # of a tilted validation pool
     broken_pins: list[str] = field(default_factory=list, repr=False)
+    shaky_pins: dict[str, list[float]] = field(default_factory=dict, repr=False)  # before, after
     spend: Spend
     reused: bool = False
 
@@ -56,7 +57,9 @@ def what_would_settle(evidence: Evidence, tilted: bool) -> str:
         if evidence.tasks_to_settle is None:
             return "The shorter skill seems to lose more than the margin."
         more = f"about {evidence.tasks_to_settle:,} more {evidence.pool} tasks"
-        return f"A loss beyond the margin is not ruled out: that takes {more}, or a wider --margin."
+        spare = f" The budget left out {evidence.tasks_left_out:,}." * bool(evidence.tasks_left_out)
+        doubt = "A loss beyond the margin is not ruled out"
+        return f"{doubt}: that takes {more}, or a wider --margin.{spare}"
     if evidence.tasks_to_settle is None:
         return "The candidate shows no gain, so more tasks are unlikely to prove one."
     needed = f"If the gain is real, about {evidence.tasks_to_settle:,} more tasks would prove it"
@@ -81,7 +84,7 @@ def why_no_candidate(found: Findings) -> str:
     if found.teacher_error:
         return f"The teacher gave no edit, and failed with {found.teacher_error}."
     if found.unusable_replies or found.refused_edits:
-        return "The teacher gave no edit that could be used. Try another teacher."
+        return "The teacher gave no new edit that could be used."
     return (
         "No edit was tried: that takes failures that repeat, in two groups or more, and the "
         "budget to work on them. After raising the budget, pass --again."

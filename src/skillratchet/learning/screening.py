@@ -15,7 +15,7 @@ LIKELY = 0.35  # that the edit lifts its cause, for it to go on to the trial
 HOPELESS = 0.5  # of a new edit's chance to lift its cause
 _PRECEDENCE = 4.0  # over the trial: an edit that waits here cannot lead, however good
 _NO_SIBLING = "it mended its own case, and too few like it"
-_NO_USE = "too few cases are left for it to mend"
+NO_USE = "too few cases are left for it to mend"
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class Screening:
                 jobs = [(tasks[at], each.on) for at in best]
                 batches.append(Batch(jobs, _PRECEDENCE * worth[best].mean()))
             elif not self._controls(each):
-                proposal.rejected = _NO_SIBLING if each.siblings else _NO_USE
+                proposal.rejected = _NO_SIBLING if each.siblings else NO_USE
         return batches
 
     def note_results(self, jobs: list[Job]) -> None:

@@ -55,7 +55,7 @@ class Search:
         self._leaders: dict[Cause, int] = {}
         self._barren = self._calls = 0
         self._surveyed_gain = 0.0
-        self._sparing = _SHARE_FOR_PINS * any(task.pinned for task in lab.tasks)
+        self._sparing = _SHARE_FOR_PINS * bool(lab.pins)
 
     def recall(self, known: Knowledge) -> None:
         recall(known, self._lab, self._casebook)
@@ -80,6 +80,8 @@ class Search:
                 lab.proposals[edit].rejected = BREAKS_A_PIN
                 self._refit()
         self._allowance.release()
+        if self._leaders and self._allowance.affords_two_passes():
+            await lab.settle_steadiness()
         found = summarise(lab, self._casebook, self._table, self._teaching, self._admission.refused)
         return found, remember(lab, self._casebook, lab.fitting(self._leaders.values()))
 

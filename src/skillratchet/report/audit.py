@@ -24,7 +24,7 @@ def audit_lines(result: AuditResult) -> Iterator[Line]:
         yield "`skillratchet audit --prune` proposes a shorter skill from these results."
     yield f"Cost: {cost(result.spend)}."
     if result.pruned and result.pruned.version:
-        yield apply_line(result.pruned.version)
+        yield apply_line(result.pruned.version, result.reused)
 
 
 def _block_lines(result: AuditResult) -> Iterator[Line]:

@@ -76,7 +76,9 @@ def _count_lines(split: SplitResult) -> Iterator[Line]:
     yield ""
     if split.pooled_categories:
         names = ", ".join(excerpt(name, 40) or "(none)" for name in split.pooled_categories)
+        found = sum(split.categories[n]["validation_failures"] for n in split.pooled_categories)
         yield f"Too few failures for a minimum of their own, so pooled: {names}."
+        yield f"Together they have {count(found, 'failure')} in validation."
 
 
 def _power_lines(split: SplitResult) -> Iterator[Line]:

@@ -68,7 +68,9 @@ def diff_lines(diff: str) -> Iterator[Line]:
         yield ""
 
 
-def apply_line(version: str) -> str:
+def apply_line(version: str, reused: bool) -> str:
+    if reused:  # later runs may have gone further
+        return f"The candidate is {version}. `skillratchet apply` writes the current version."
     return f"The candidate is {version}. `skillratchet apply {version}` writes it."
 
 
@@ -92,7 +94,7 @@ def learn_lines(result: LearnResult) -> Iterator[Line]:
         for each in result.suspect_labels[:_SHOWN]:
             yield f"  {each.origin}: {excerpt(each.input, 60)!r} is {each.answer!r}; {each.reason}"
     if result.version:
-        yield apply_line(result.version)
+        yield apply_line(result.version, result.reused)
 
 
 def test_lines(result: Judged) -> Iterator[Line]:
@@ -108,7 +110,9 @@ def log_lines(log: Log) -> Iterator[Line]:
         current = " (current)" if version.name == log.current else ""
         size = count(version.tokens, "token")
         yield f"{version.name}{current}  {when(version.at)}  {origin}, about {size}", "bold"
-        yield from (f"    {each.verdict}: {gain(each)}" for each in version.evidence)
+        for evidence in version.evidence:
+            yield f"    {evidence.verdict}: {gain(evidence)}"
+            yield from (f"    {regression(each)}" for each in evidence.regressions)
     for lesson in log.lessons:
         rule = excerpt(lesson.edit.text or f"Leave out: {lesson.edit.target}", 60)
         yield f"lesson {lesson.id}, {lesson.status}: {rule}" + f" ({lesson.reason})" * bool(
@@ -136,6 +140,11 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
         before, after = failures(evidence.failures_before), failures(evidence.failures_after)
         if before or after:
             yield f"The agent's own failures: {before or 'none'} before; {after or 'none'} after."
+    for task, (was, now) in result.shaky_pins.items():
+        yield (
+            f"The pinned task {task!r} fell from {was:.0%} to {now:.0%}, maybe by chance.",
+            "yellow",
+        )
     if result.screen and result.screen != evidence:
         yield f"The screen before it, which proves nothing: {gain(result.screen)}."
     yield from filter(None, [result.reason, RESUME * (result.verdict == "incomplete")])

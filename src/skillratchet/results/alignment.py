@@ -1,6 +1,8 @@
 """Two sets of results, lined up by task."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +37,7 @@ class Aligned:
     a: Scores
     b: Scores
     notes: list[str]
+    even: tuple[Floats, Floats] | None  # each side's mean over as many trials as the other has
 
 
 def align(a: Results, b: Results, same_ids: bool) -> Aligned:
@@ -49,12 +52,28 @@ def align(a: Results, b: Results, same_ids: bool) -> Aligned:
     rows = [*sides[0], *sides[1]]
     number: dict[str, int] = {}
     tasks = [np.array([number.setdefault(r.id, len(number)) for r in s], np.intp) for s in sides]
-    if a.tool == b.tool and not same_ids:
+    if not same_ids:
         _check_marks(rows, a, b)
     categories = {row.id: row.category for row in reversed(rows) if row.category}
     of_a, of_b = (_scores(*each, len(number)) for each in zip(sides, tasks, strict=True))
     ids = list(number)
-    return Aligned(ids, _groups(rows, number), list(map(categories.get, ids)), of_a, of_b, notes)
+    fewer, even = np.minimum(of_a.trials, of_b.trials), None
+    if ((of_a.trials != of_b.trials) & (fewer > 0)).any():
+        even = _mean_of_some(sides[0], number, fewer), _mean_of_some(sides[1], number, fewer)
+    named = list(map(categories.get, ids))
+    return Aligned(ids, _groups(rows, number), named, of_a, of_b, notes, even)
+
+
+def _mean_of_some(rows: list[ResultRow], number: dict[str, int], counts: Indexes) -> Floats:
+    """The trials are drawn by their task's id, so the rows' order makes no difference."""
+    trials, means = defaultdict[str, list[float]](list), np.zeros(len(number))
+    for row in rows:
+        trials[row.id] += [] if row.score is None else [row.score]
+    for task, scores in trials.items():
+        if wanted := int(counts[number[task]]):
+            some = Random(task).sample(sorted(scores), wanted) if wanted < len(scores) else scores
+            means[number[task]] = sum(some) / wanted
+    return means
 
 
 def _scores(rows: list[ResultRow], task: Indexes, tasks: int) -> Scores:
@@ -77,8 +96,13 @@ def _groups(rows: list[ResultRow], number: dict[str, int]) -> Indexes:
 
 
 def _check_marks(rows: list[ResultRow], a: Results, b: Results) -> None:
-    marks: dict[str, str] = {}
-    unlike = {r.id: None for r in rows if r.mark and marks.setdefault(r.id, r.mark) != r.mark}
+    marks: dict[tuple[str, str], str] = {}
+    unlike = {
+        row.id: None
+        for row in rows
+        for mark in (row.mark, row.tool_mark)
+        if mark and marks.setdefault((row.id, mark.rpartition(":")[0]), mark) != mark
+    }
     if unlike:
         raise UserError(
             f"{a.name} and {b.name} give {count(len(unlike), 'id')} to unlike tasks, such as "

@@ -103,6 +103,7 @@ def compare(
     categories, category_notes = _categories(both, shared)
     allowed = ("better",) if require == "better" else ("better", "unclear")
     within = margin is None or min(each.low for each in extremes) > -margin
+    within &= estimate.groups >= fewest_groups(ALPHA) or estimate.mean >= 0  # no loss could show
     return Comparison(
         **vars(change),
         a=_side(a, both.a, shared),
@@ -113,7 +114,11 @@ def compare(
         only_b=[both.ids[task] for task in np.flatnonzero(both.b.known & ~both.a.known)],
         tasks_to_settle=_tasks_to_settle(estimate) if change.verdict == "unclear" else None,
         limited_by_groups=bool(limit),
-        notes=list(dict.fromkeys([*a.notes, *b.notes, *both.notes, *limit, *category_notes])),
+        notes=list(
+            dict.fromkeys(
+                [*a.notes, *b.notes, *both.notes, *_of_sides(a, b, both), *limit, *category_notes]
+            )
+        ),
         require=require,
         margin=margin,
         passed=(change.verdict in allowed and within) if require else None,
@@ -128,6 +133,13 @@ def _change(
     passes = min(math.lcm(*trials[trials > 0].tolist()), _MOST_PASSES)
     differences = b[tasks] - a[tasks]
     found = paired(passes * differences, both.group[tasks], alpha, passes)
+    if both.even and a is both.a.mean:
+        # A mean of many trials less one of few is skewed, and flipping its sign is then no test.
+        even = paired(
+            passes * (both.even[1] - both.even[0])[tasks], both.group[tasks], alpha, passes
+        )
+        found = replace(found, low=min(found.low, even.low), high=max(found.high, even.high))
+        found = replace(found, p=max(found.p, even.p), p_loss=max(found.p_loss, even.p_loss))
     return found, Change(
         verdict=_verdict(found),
         delta=found.mean,
@@ -139,6 +151,14 @@ def _change(
         tasks=found.tasks,
         groups=found.groups,
     )
+
+
+def _of_sides(a: Results, b: Results, both: Aligned) -> list[str]:
+    notes = {
+        "The two runs differ in their agent or scorer.": a.setup and b.setup and a.setup != b.setup,
+        "The sides differ in trials, so the test must also hold on as many of each.": both.even,
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def _verdict(found: Estimate) -> Verdict:

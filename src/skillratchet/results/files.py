@@ -18,7 +18,7 @@ def read_results(source: str | os.PathLike[str]) -> Results:
     selection = Selection.of(source)
     path, suffix, tool = selection.path, selection.path.suffix.lower(), ""
     if suffix in _DATABASES:
-        return Table(selection).read(database.rows(selection), tool)
+        return Table(selection).read(database.rows(selection))
     if suffix == ".eval":
         tool = "Inspect AI"
     elif suffix not in FORMATS:
@@ -29,9 +29,9 @@ def read_results(source: str | os.PathLike[str]) -> Results:
             return own_json.results(str(selection), first)
         tool = next((name for name, each in _JSON_TOOLS.items() if each.recognises(first)), "")
     if not tool:
-        return Table(selection).read(read_rows(path, selection.known()), tool)
+        return Table(selection).read(read_rows(path, selection.known()))
     try:
-        return Table(selection).read(_JSON_TOOLS[tool].rows(selection), tool)
+        return Table(selection).read(_JSON_TOOLS[tool].rows(selection))
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise UserError(f"{path}: not laid out as {tool} writes it ({error!r}).") from error
 

@@ -31,6 +31,7 @@ class Imported:
     missing: list[str] = field(default_factory=list, repr=False)
     notes: list[str]
     spend: Spend
+    workspace: str = field(default="", repr=False)
     reused: bool = False
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, excerpt
 from skillratchet.core.values import Score, Task
-from skillratchet.results.values import OWN_TOOL, ResultRow, Results
+from skillratchet.results.values import ResultRow, Results
 from skillratchet.tasks.groups import shared_groups
 
 Prediction = tuple[Task, str]
@@ -24,9 +24,9 @@ def with_tasks(results: Results, tasks: Sequence[Task]) -> Results:
 
     def filled(row: ResultRow) -> ResultRow:
         if (task := known.get(row.id)) is None:
-            return row._replace(mark="")
+            return row
         group, category = groups[row.id] or row.group, row.category or task.category
-        return row._replace(group=group, category=category, mark=task.mark)
+        return row._replace(group=group, category=category, mark=row.mark or task.mark)
 
     rows = [filled(row) for row in results.rows if results.scored or row.id in known]
     fate = "" if results.scored else ", and cannot be scored"
@@ -37,7 +37,7 @@ def with_tasks(results: Results, tasks: Sequence[Task]) -> Results:
     ]
     unanswered = results.unanswered if results.scored else sum(bool(row.failure) for row in rows)
     notes = [*results.notes, *notes]
-    return replace(results, rows=rows, tool=OWN_TOOL, unanswered=unanswered, notes=notes)
+    return replace(results, rows=rows, unanswered=unanswered, notes=notes)
 
 
 def with_scores(

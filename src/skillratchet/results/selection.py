@@ -14,6 +14,8 @@ USUAL_NAMES = {
     "score": ("score", "reward", "correct", "is_correct", "passed", "success", "resolved"),
     "prediction": ("prediction", "output", "response", "completion", "pred", "predicted"),
     "trial": ("trial", "epoch", "repeat"),
+    "attempt": ("attempt", "retry", "try"),
+    "error": ("error", "exception"),
     "group": ("group", "group_id"),
     "category": ("category",),
     "trace": ("trace", "traces", "trajectory"),
@@ -21,7 +23,7 @@ USUAL_NAMES = {
     "usd": ("usd", "cost", "cost_usd"),
     "tokens": ("tokens", "total_tokens"),
 }
-_ALSO_FILTERS = ("trial", "group", "category", "tier")
+_ALSO_FILTERS = ("trial", "attempt", "group", "category", "tier")
 _NOT_COLUMNS = ("table", "out_of")
 _NEXT_SETTING = re.compile(r",(?=[\w .-]+=)")
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, get_args
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, excerpt
 from skillratchet.core.values import Tier
+from skillratchet.results.cells import read_cost, read_number, read_score
 from skillratchet.results.selection import Selection
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.tasks.formats import FORMATS
@@ -18,16 +19,13 @@ from skillratchet.tasks.formats.rows import Row
 # Cells that the readers of other tools' logs add. No column's key has a space.
 FAULT, MARK = " fault", " mark"
 # Rows of one task that differ in one of these are not retries of each other.
-_SETTINGS = (
-    *("run_id", "run", "agent", "model", "system", "provider", "condition", "arm", "variant"),
-    *("prompt", "version", "filter", "seed", "dataset", "subset", "task", "category", "group"),
+_SETTING = re.compile(
+    r"(run|agent|model|llm|system|provider|condition|arm|variant|method|config|experiment|prompt"
+    r"|version|filter|seed|dataset|subset|task|category|group)(_(id|name|version))?"
 )
-_WORDS = {
-    **dict.fromkeys(("true", "yes", "pass", "passed", "correct", "success", "c"), 1.0),
-    **dict.fromkeys(("false", "no", "fail", "failed", "incorrect", "wrong", "i", "n"), 0.0),
-    "p": 0.5,
-}
-_EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_PROVIDER_FAULT = re.compile(
+    r"\b(401|429|5[02]\d)\b|rate.?limit|quota|overloaded|connection|unavailable|api.?timeout", re.I
+)
 _TOTALS = ("total", "totals", "sum", "mean", "average", "overall")
 _NAMED = 12
 
@@ -37,6 +35,12 @@ class _Columns(NamedTuple):
     rivals: list[tuple[str, str]]  # a field, and a further column that could fill it
     filters: dict[str, str]
     settings: list[str]
+
+
+class _First(NamedTuple):
+    place: int
+    attempt: float
+    settings: tuple[str, ...]
 
 
 class Table:
@@ -50,12 +54,12 @@ class Table:
         self._present: dict[str, None] = {}
         self._filled: set[str] = set()
         self._passed_over: dict[str, dict[str, None]] = defaultdict(dict)
-        self._first: dict[str | tuple[str, str], tuple[str, ...]] = {}
+        self._first: dict[str | tuple[str, str], _First] = {}
         self._rows: list[ResultRow] = []
-        self._retries = self._faults = 0
+        self._retries = 0
         self._costs: dict[str, float] = {}
 
-    def read(self, rows: Iterable[Row], tool: str) -> Results:
+    def read(self, rows: Iterable[Row]) -> Results:
         total: Row | None = None
         for row in rows:
             columns = self._columns(tuple(row.cells))
@@ -64,7 +68,7 @@ class Table:
             total = row if row.text(columns.fields.get("id")).lower() in _TOTALS else None
             if not total:
                 self._add(row, columns)
-        return self._results(tool, [f"{total.origin}: a total, and no task."] if total else [])
+        return self._results([f"{total.origin}: a total, and no task."] if total else [])
 
     def _columns_of(self, present: tuple[str, ...]) -> _Columns:
         self._present |= dict.fromkeys(name for name in present if name not in (FAULT, MARK))
@@ -75,7 +79,7 @@ class Table:
         if "score" not in fields:
             rivals += [("prediction", each) for each in found["prediction"][1:]]
         filters = self._selection.filters(present)
-        settings = [name for name in _SETTINGS if name in present and name != fields.get("trial")]
+        settings = sorted(set(filter(_SETTING.fullmatch, present)) - {fields.get("trial")})
         return _Columns(fields, rivals, filters, settings)
 
     def _add(self, row: Row, columns: _Columns) -> None:
@@ -95,20 +99,19 @@ class Table:
         if self._is_delimited and said and row.cells[said] is None:
             raise row.error(f"the line ends before its {said}. It is cut off, or is no result.")
         for name in cells.keys() & ("usd", "tokens"):
-            text = (
-                re.sub(r"\D", "", cells[name].removesuffix(".0"))
-                if name == "tokens"
-                else cells[name]
-            )
-            if (cost := _number(text.strip("$ "))) is not None:
+            if (cost := read_cost(cells[name])) is not None:
                 self._costs[name] = self._costs.get(name, 0) + cost
         key = (task, trial) if (trial := cells.get("trial")) else task
         settings = self._shared(tuple(map(row.text, columns.settings)))
-        if key in self._first:
-            self._check_retry(row, task, columns.settings, self._first[key], settings)
+        attempt = read_number(cells["attempt"]) or 0 if "attempt" in cells else 0
+        if first := self._first.get(key):
+            self._check_retry(row, task, columns.settings, first.settings, settings)
             self._retries += 1
+            if attempt < first.attempt:
+                self._rows[first.place] = self._result(row, cells)
+                self._first[key] = first._replace(attempt=attempt)
         else:
-            self._first[key] = settings
+            self._first[key] = _First(len(self._rows), attempt, settings)
             self._rows.append(self._result(row, cells))
 
     def _result(self, row: Row, cells: dict[str, str]) -> ResultRow:
@@ -119,22 +122,23 @@ class Table:
                 f"something else, write {self._selection.with_also(tier='')}"
             )
         score = None if fault else self._score(row, cells.get("score", ""))
-        self._faults += bool(fault)
+        if score is None and not cells.get("prediction"):
+            fault = fault or _PROVIDER_FAULT.search(cells.get("error", ""))
         return ResultRow(
             cells["id"],
             score,
             self._shared(cells.get("group") or None),
             self._shared(cells.get("category") or None),
-            row.cells.get(MARK, ""),
-            cells.get("prediction"),
-            cells.get("trace", ""),
+            output=cells.get("prediction"),
+            trace=cells.get("trace", ""),
+            tool_mark=row.cells.get(MARK, ""),
             tier=tier,  # type: ignore[arg-type]
             # Until the last row, it is not known whether the file has scores at all.
             failure="unreadable" if score is None and not fault else None,
         )
 
     def _score(self, row: Row, text: str) -> float | None:
-        score = _score(text, self._out_of)
+        score = read_score(text, self._out_of)
         if score is not None and not 0 <= score <= 1:
             scale = self._selection.with_also(out_of="100")
             advice = "" if math.isnan(score) else f" For another scale, write {scale}"
@@ -164,7 +168,7 @@ class Table:
                     f"trial with trial={name}."
                 )
 
-    def _results(self, tool: str, notes: list[str]) -> Results:
+    def _results(self, notes: list[str]) -> Results:
         selection, rows = self._selection, self._rows
         if not rows:
             raise self._nothing_selected()
@@ -173,19 +177,19 @@ class Table:
                 raise self._lacking(name)
         scored = any(row.score is not None for row in rows)
         if not scored and not any(row.output for row in rows):
-            if "score" not in self._filled and self._faults < len(rows):
+            if "score" not in self._filled and any(row.failure for row in rows):
                 raise self._lacking("score")
             raise UserError(f"{selection}: no row has a score or a prediction.")
         unanswered = 0
         for index, row in enumerate(rows):
-            if row.failure and not scored and row.output:
+            if row.failure and row.output:  # it has an answer, which is not scored yet
                 rows[index] = row._replace(failure=None)
             elif row.failure or (row.output == "" and row.score == 0):
                 rows[index] = row._replace(score=0.0, failure="unreadable")
                 unanswered += 1
         usd, tokens = self._costs.get("usd"), self._costs.get("tokens")
         counts = self._retries, unanswered, usd, None if tokens is None else int(tokens)
-        return Results(str(selection), rows, tool, scored, *counts, notes=notes)
+        return Results(str(selection), rows, scored, *counts, notes=notes)
 
     def _nothing_selected(self) -> UserError:
         path, filters = self._selection.path, self._selection.filters(self._present)
@@ -215,27 +219,8 @@ def log_row(origin: str, cells: dict[str, Any], fault: bool = False, mark: str =
     return Row(origin, keyed | {FAULT: fault, MARK: mark}, {})
 
 
-@lru_cache(maxsize=1024)
-def _score(text: str, out_of: float) -> float | None:
-    """NaN for text that is no score."""
-    if (text := text.lower()) in _EMPTY:
-        return None
-    if text in _WORDS:
-        return _WORDS[text]
-    number = _number(text.removesuffix("%"))
-    return math.nan if number is None else number / (100 if text.endswith("%") else out_of)
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
 def _out_of(selection: Selection) -> float:
-    most = _number(selection.given.get("out_of", "1"))
+    most = read_number(selection.given.get("out_of", "1"))
     if not most or most < 0:
         raise UserError(f"{selection}: out_of is the full score, a number above 0.")
     return most

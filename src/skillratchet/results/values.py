@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from skillratchet.core.values import Failure, Rollout, Tier
 
-OWN_TOOL = "skillratchet"
-
 
 class ResultRow(NamedTuple):
     """One trial of one task. With no `score`, a fault left it open or it is not scored yet."""
@@ -15,12 +13,13 @@ class ResultRow(NamedTuple):
     score: float | None
     group: str | None = None
     category: str | None = None
-    mark: str = ""  # differs between unlike tasks, where the tool tells
+    mark: str = ""  # of our task
     output: str | None = None
     trace: str = ""
     feedback: str = ""
     tier: Tier | None = None
     failure: Failure | None = None
+    tool_mark: str = ""  # "TOOL:DIGEST" of the task as another tool had it
 
     @classmethod
     def of(cls, rollout: Rollout) -> "ResultRow":
@@ -35,7 +34,6 @@ class Results:
 
     name: str
     rows: list[ResultRow]
-    tool: str = OWN_TOOL  # marks are comparable only within one
     scored: bool = True
     retries: int = 0
     unanswered: int = 0

@@ -13,6 +13,7 @@ from skillratchet.runner.rollouts import score_key
 
 WINDOW, FEWEST = 20, 5
 NEARLY_ALL = 0.9
+_SKILLS_TO_TELL = 8
 _FREE_TEXT_WORDS = 8
 _BROKEN = re.compile(
     r"No such file|No module named|command not found|file or directory not found|usage:"
@@ -24,6 +25,7 @@ class Seen:
     key: str
     task: Task
     rollout: Rollout
+    skill: str
 
     @property
     def crashed(self) -> bool:
@@ -40,6 +42,7 @@ class Alarm:
         self._crash_prone: set[str] = set()
         self._rung: UserError | None = None
         self._scorer_broke = False
+        self.whole = ""  # in an audit, the skill with no block left out
         self.sealed = False  # set while the tasks are not for the user's eyes
 
     def enter(self, task: Task) -> int | None:
@@ -82,8 +85,18 @@ class Alarm:
         crashes = [each for each in self._windows[window] if each.crashed]
         if len(crashes) < NEARLY_ALL * size:
             return
+        first = window
+        while (
+            self.whole
+            and first
+            and sum(e.crashed for e in self._windows[first - 1]) >= len(crashes) / 2
+        ):
+            first -= 1
+        streak = {e.skill for each in self._windows[first : window + 1] for e in each if e.crashed}
+        if self.whole and self.whole not in streak and len(streak) < _SKILLS_TO_TELL:
+            return  # a block that the agent cannot do without, such as an output format
         # What broke may lie outside the agent's source, so these zeros must not be kept.
-        for each in chain.from_iterable(self._windows[max(window - 1, 0) :]):
+        for each in chain.from_iterable(self._windows[max(first - 1, 0) :]):
             if each.crashed:
                 self._withdraw(each.key, "rollout")
         problem = f"the agent crashed or timed out on {len(crashes)} of {size} tasks"

@@ -93,6 +93,15 @@ class Runner:
             raise stop
         return replies
 
+    async def call(
+        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
+    ) -> Outcome:
+        """One call of a job that orders its calls itself. Its `name` is unique in the run."""
+        key = f"{self.run}:{name}"
+        return await self.calls.once(
+            key, "rollout", lambda: usd, lambda: work(CallMeter(self._requests, key))
+        )
+
     def decide(self, name: str, choose: Callable[[], T]) -> T:
         """A choice that rests on the clock or the bill is recorded, so that a replay follows it."""
         key = self._key(self.run, "decision", name)
@@ -126,7 +135,7 @@ class Runner:
         except BudgetSpent as spent:
             self._spent = spent
             raise
-        self.alarm.see(window, Seen(key, task, rollout))
+        self.alarm.see(window, Seen(key, task, rollout, skill.fingerprint))
         return rollout
 
     async def _ask(self, key: str, ask: Ask, discreet: bool) -> dict[str, Any]:

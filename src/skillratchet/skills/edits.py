@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from skillratchet.core.text import PLACEHOLDER
 from skillratchet.core.values import Edit, Skill
 from skillratchet.skills.blocks import FROZEN_MARK, Block, read_blocks
+from skillratchet.skills.layout import is_for_all
 
 _TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
 # These are ordinary text too, so they count only in a skill that already uses them.
@@ -53,7 +54,7 @@ def place(skill: Skill, edit: Edit) -> Splice:
     whole = skill.files[file]
     newline = found[0] if (found := _NEWLINE.search(whole)) else "\n"
     text = "" if edit.kind == "delete" else _NEWLINE.sub(newline, edit.text.strip())
-    _check_text(skill, edit, text, block)
+    _check_text(skill, edit, text, block, file)
     if edit.kind == "add":
         splice = _insertion(file, whole, block, text, newline)
     elif block is None:
@@ -123,7 +124,7 @@ def _target(skill: Skill, edit: Edit) -> Block:
     return matches[0]
 
 
-def _check_text(skill: Skill, edit: Edit, text: str, block: Block | None) -> None:
+def _check_text(skill: Skill, edit: Edit, text: str, block: Block | None, file: str) -> None:
     if edit.kind != "delete":
         if not text or re.search(r"[\x00\ud800-\udfff]", text):
             raise EditRefused("it is empty or not text")
@@ -131,7 +132,8 @@ def _check_text(skill: Skill, edit: Edit, text: str, block: Block | None) -> Non
             raise EditRefused("it touches front matter or a frozen section")
         if read_blocks("", f"{text}\n\nend")[-1].text != "end" or read_blocks("", text)[0].frozen:
             raise EditRefused("it leaves a code fence open, or adds front matter")
-        if any(same_text(text, each.text) for each in skill_blocks(skill)):
+        read_with_it = (b for b in skill_blocks(skill) if b.file == file or is_for_all(b.file))
+        if any(same_text(text, each.text) for each in read_with_it):
             raise EditRefused("the skill says that already")
     if _tags(skill, text) != _tags(skill, block.text if block and edit.kind != "add" else ""):
         raise EditRefused("it touches a placeholder")

@@ -7,6 +7,7 @@ from skillratchet.core.text import column_key
 from skillratchet.core.values import Skill, Task
 
 _CATEGORIES, _TOOLS = "categories", "tools"
+BLAME = "Likeliest file at fault: "  # a trace may open with this
 
 
 def instructions_for(skill: Skill, task: Task, tools: Collection[str]) -> Skill:
@@ -22,8 +23,16 @@ def instructions_for(skill: Skill, task: Task, tools: Collection[str]) -> Skill:
     return skill if len(kept) == len(skill.files) else Skill.of(kept)
 
 
+def is_for_all(file: str) -> bool:
+    return not file.startswith((f"{_CATEGORIES}/", f"{_TOOLS}/"))
+
+
 def tool_description(skill: Skill, tool: str) -> str:
     return skill.files.get(f"{_TOOLS}/{tool}.md", "").lstrip("\ufeff").strip()
+
+
+def blamed_file(trace: str) -> str | None:
+    return trace.partition("\n")[0].removeprefix(BLAME) if trace.startswith(BLAME) else None
 
 
 def file_for(skill: Skill, task: Task, named: str | None) -> str | None:
@@ -33,7 +42,10 @@ def file_for(skill: Skill, task: Task, named: str | None) -> str | None:
     if named in skill.files:
         return named
     for wanted in filter(None, [named and PurePosixPath(named).stem, task.category]):
-        if len(found := [name for name in skill.files if _is_for(name, wanted)]) == 1:
+        found = [name for name in skill.files if _is_for(name, wanted)]
+        if len(found) > 1 and wanted == task.category:
+            found = [name for name in found if name.startswith(f"{_CATEGORIES}/")]
+        if len(found) == 1:
             return found[0]
     return next(iter(skill.files))
 

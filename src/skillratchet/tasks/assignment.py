@@ -26,7 +26,10 @@ def read_test_names(source: Assignment) -> list[str]:
     elif path.suffix.lower() == ".json" and (listed := _listed(path)) is not None:
         names = read_test_names(listed)
     else:
-        names = [_name(row) for row in read_rows(path, {*_NAMES, *_SIDES}) if _is_test(row)]
+        rows = list(read_rows(path, {*_NAMES, *_SIDES}))
+        columns = {column for row in rows for column in row.cells} - {*_NAMES}
+        sides = columns & {*_SIDES} or {c for c in columns if any(_is_test(r, c) for r in rows)}
+        names = [_name(row) for row in rows if all(_is_test(row, side) for side in sides)]
     if not any(names):
         raise UserError(
             f"{path}: it names nothing for the test pool. For none, use --test-ratio 0."
@@ -44,11 +47,11 @@ def _listed(path: Path) -> list[Any] | None:
     return found if isinstance(found, list) and dict not in map(type, found) else None
 
 
-def _is_test(row: Row) -> bool:
-    return all(row.text(side).lower() == "test" for side in _SIDES if side in row.cells)
+def _is_test(row: Row, column: str) -> bool:
+    return row.text(column).lower() == "test"
 
 
 def _name(row: Row) -> str:
     if name := next(filter(None, map(row.text, _NAMES)), None):
         return name
-    raise row.error("no group or id. The file needs one of those columns.")
+    raise row.error("no group or id. Name that column so, or save a plain list as .txt.")

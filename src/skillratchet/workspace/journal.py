@@ -7,7 +7,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -153,6 +153,15 @@ def writing(folder: Path, command: str) -> Iterator[Journal]:
         journal = Journal(folder, connection)
         yield journal
         journal.commit()
+
+
+def writer_of(folder: Path) -> str:
+    """The command that is writing now, if any. Trying the lock could turn a writer away."""
+    with suppress(OSError, ValueError):
+        name = (folder / "writer.txt").read_text()
+        os.kill(int(name.rpartition(" ")[2].rstrip(")")), 0)
+        return name.rpartition(" (")[0]
+    return ""
 
 
 @contextmanager

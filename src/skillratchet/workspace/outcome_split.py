@@ -142,7 +142,7 @@ def _cannot(outcomes: Outcomes, deal: _Deal, least: int) -> UserError:
     most = deal.most_with_any_left
     if deal.raised or deal.left[_REST]:
         problem = f"Validation cannot have {least:,} of them and leave diagnosis any"
-        advice = f"Lower --val-wrong-min to {most:,} or less, lower --test-ratio, or add tasks"
+        advice = f"Lower --val-wrong-min to {most:,} or less, or add tasks"
     else:
         problem, advice = "Diagnosis would have none of them", "Lower --val-ratio, or add tasks"
     return UserError(f"{numbers} {problem}. {advice}.")

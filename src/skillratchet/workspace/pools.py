@@ -12,7 +12,7 @@ from skillratchet.core.text import count, excerpt
 from skillratchet.core.values import Task
 from skillratchet.tasks.groups import by_group, group_names
 from skillratchet.workspace.rewordings import Sketch, match_rewordings, sketches
-from skillratchet.workspace.split import POOLS, Ratios, deal
+from skillratchet.workspace.split import POOLS, Ratios, deal, pinned_to_diagnosis
 from skillratchet.workspace.split import Groups as Groups
 
 Entry = dict[str, Any]  # a task's id, content, group and pool
@@ -54,8 +54,11 @@ class Split:
 
 @dataclass(frozen=True)
 class Pools:
+    """`late_pins` were pinned while in a held-out pool. They steer the search, so judge nothing."""
+
     groups: Mapping[str, Groups]
     frozen: Split
+    late_pins: list[Task]
 
     def tasks(self, pool: str) -> list[Task]:
         return [task for members in self.groups[pool].values() for task in members]
@@ -106,11 +109,11 @@ def make_pools(
     """Pools for these tasks, moving none that has one. Nothing is written."""
     split = split or Split(seed, asdict(ratios))
     if split.number:
-        _check_unchanged(split, tasks)
+        check_unchanged(split, tasks)
     known = known_pools(split, tasks)
     placed = {name: _only(pools) for name, pools in known.pools.items()}
     new = {name: members for name, members in known.groups.items() if name not in placed}
-    if settling:
+    if settling or (split.tilted and not split.ratios["test"]):
         placed |= dict.fromkeys(new, split.proving_pool)
     else:
         placed |= deal(new, Ratios(**split.ratios), split.seed)
@@ -141,7 +144,11 @@ def with_places(split: Split, groups: Groups, placed: Mapping[str, str]) -> Pool
         lists=lists,
         groups={pool: len(pools[pool]) for pool in POOLS},
     )
-    return Pools(pools, frozen)
+    late = pinned_to_diagnosis(groups) - pools["diagnosis"].keys()
+    fair = {pool: {n: each for n, each in pools[pool].items() if n not in late} for pool in POOLS}
+    return Pools(
+        fair, frozen, [task for name in sorted(late) for task in groups[name] if task.pinned]
+    )
 
 
 def known_pools(split: Split, tasks: Sequence[Task], surely: bool = False) -> Known:
@@ -187,10 +194,13 @@ def _mark(task: Task) -> str:
     return f"{task.mark} {task.group or ''}"
 
 
-def _check_unchanged(split: Split, tasks: Sequence[Task]) -> None:
+def check_unchanged(split: Split, tasks: Sequence[Task], all_of_them: bool = True) -> None:
+    """Unless it must be `all_of_them`, a part of the tasks or a wholly other set will do."""
     given = {task.id: task for task in tasks}
     gone = [name for name in split.marks if name not in given]
     changed = [task for task in tasks if split.marks.get(task.id) not in (None, _mark(task))]
+    if not all_of_them:
+        gone, changed = [], changed if len(changed) < len(given.keys() & split.marks.keys()) else []
     found = [f"{count(len(changed), 'task')} changed ({t.id!r}, {t.origin})" for t in changed[:1]]
     found += [f"{count(len(gone), 'task')} gone ({excerpt(name)!r})" for name in gone[:1]]
     if found:

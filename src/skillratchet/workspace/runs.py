@@ -68,6 +68,12 @@ def look_of(journal: Journal, pool: str, run: int | None) -> int:
     return int(own[0]) if own else len(looks) + 1
 
 
+def first_look_size(journal: Journal, pool: str) -> int:
+    """In groups."""
+    looks = (each.body for each in journal.records("look"))
+    return next((len(each["groups"]) for each in looks if each["pool"] == pool), 0)
+
+
 def passes_of(journal: Journal, run: int | None) -> int:
     """The passes of that run's last look. With none, two: the agent's reruns may differ."""
     looks = journal.records("look", run=run) if run else ()

@@ -22,10 +22,6 @@ class Ratios:
     test: float
     validation: float
 
-    def share(self, pool: str) -> float:
-        rest = self.validation if pool == "validation" else 1 - self.validation
-        return self.test if pool == "test" else (1 - self.test) * rest
-
 
 def default_ratios(tasks: int, test: float | None, validation: float | None) -> Ratios:
     if test is None:
@@ -52,9 +48,12 @@ def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[st
         return digest(seed, min(strata, key=lambda each: (-strata[each], each))), digest(seed, name)
 
     pools = dict.fromkeys(pinned_to_diagnosis(groups), "diagnosis")
-    dealt: Counter[str] = Counter()
-    for turn, name in enumerate(sorted(groups.keys() - pools.keys(), key=place_in_line), 1):
-        owed = {pool: turn * ratios.share(pool) - dealt[pool] for pool in POOLS}
-        pools[name] = max(owed, key=lambda pool: round(owed[pool], 9))
-        dealt[pools[name]] += 1
-    return pools
+    line = sorted(groups.keys() - pools.keys(), key=place_in_line)
+    # Test goes first and alone, so that it does not depend on validation's share.
+    for pool, share in (("test", ratios.test), ("validation", ratios.validation)):
+        taken = 0
+        for turn, name in enumerate(line, 1):
+            if round(turn * share - taken, 9) > 0.5:
+                pools[name], taken = pool, taken + 1
+        line = [name for name in line if name not in pools]
+    return pools | dict.fromkeys(line, "diagnosis")

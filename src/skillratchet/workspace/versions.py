@@ -87,10 +87,11 @@ class Versions:
                 return Chosen(last.skill, self.named(last.base).line, None, last.run)
         return Chosen(version.skill, version.line, version.name, version.run)
 
-    def is_learned(self, skill: str) -> bool:
-        learned: list[Candidate | Version]
-        learned = [*self.candidates(), *(each for each in self.all().values() if each.parent)]
-        return any(each.skill == skill for each in learned)
+    def is_learned(self, skill: Skill) -> bool:
+        """By its text, whatever its files are called."""
+        learned = {each.skill for each in self.candidates()}
+        learned |= {each.skill for each in self.all().values() if each.parent}
+        return any(self.skill(each).text.split() == skill.text.split() for each in learned)
 
     def known_texts(self) -> set[str]:
         return {text for each in self._journal.records("skill") for text in each.body.values()}
@@ -126,10 +127,15 @@ class Versions:
         if self.current() != version:
             self._journal.append("current", {"name": version.name})
 
-    def set_path(self, line: str, path: Path) -> None:
+    def is_whole_folder(self, line: str) -> bool:
+        """False for a graph's skills, which lie among other files."""
+        record = self._journal.last(f"path:{line}")
+        return bool(record and record.body["whole"])
+
+    def set_path(self, line: str, path: Path, whole: bool) -> None:
         # Relative, so that a copied project never writes to the original's files.
         relative = os.path.relpath(path.absolute(), self._journal.folder.resolve())
-        self._journal.append("path", {"path": relative}, key=f"path:{line}")
+        self._journal.append("path", {"path": relative, "whole": whole}, key=f"path:{line}")
 
     def _store(self, skill: Skill) -> str:
         key = f"skill:{skill.fingerprint}"

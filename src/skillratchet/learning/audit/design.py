@@ -6,7 +6,7 @@ a few times and each block is out in one of them, so every rollout is evidence o
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import groupby, islice
+from itertools import combinations, groupby, islice
 from statistics import NormalDist
 
 import numpy as np
@@ -20,7 +20,7 @@ from skillratchet.learning.trial import SHARING_HALVES
 ARMS, STEADY_ARMS = 4, 6  # where reruns agree, the other blocks' effects are most of the noise
 RERUNS, MOST_PASSES = 20, 8
 FEWEST_UNITS, _FIRST_RERUNS = 48, 8
-_FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE = 30, 0.015
+_FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE, _PAIRS_TO_TELL = 30, 0.015, 6
 _FIRST_CHUNKS, _ESSENTIAL_LOSS, _ESSENTIAL_SHARE = 6, 0.2, 0.6
 _TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 10, 0.05
 _BEYOND_CHANCE = 3.0  # standard errors
@@ -91,12 +91,20 @@ class Design:
                 jobs = [job for job in jobs if job[0] in wave[: self._left() // len(arms)]]
             await bench.run(jobs)
             for task in (each for each in wave if bench.scores(each, arms[-1])):
-                scores = [bench.scores(task, arm)[-1] for arm in arms]
-                shaken += sum(score != scores[0] for score in scores) >= max(len(arms) // 5, 3)
+                whole = bench.scores(task, WHOLE)[-1]
+                moving = [arm[0] for arm in arms if bench.scores(task, arm)[-1] != whole]
+                if len(moving) >= max(len(arms) // 5, 3):
+                    shaken += not await self._hangs_on(task, moving)
             done += len(wave)
             if shaken > _SHAKEN_SHARE * done and affordable < len(tasks):
                 return False
         return True
+
+    async def _hangs_on(self, task: int, blocks: list[int]) -> bool:
+        """A task that needs these blocks stays changed with any two out. A shaken one does not."""
+        whole = self._bench.scores(task, WHOLE)[-1]
+        pairs = list(islice(combinations(blocks, 2), min(_PAIRS_TO_TELL, self._left())))
+        return whole not in await self._bench.run([(task, pair) for pair in pairs])
 
     async def _passes(self, chunks: list[list[int]]) -> None:
         bench = self._bench

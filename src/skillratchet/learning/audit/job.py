@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from skillratchet.core.errors import BudgetSpent, Stopped
 from skillratchet.core.text import count_tokens
 from skillratchet.core.values import Skill, Spend
+from skillratchet.evidence.power import groups_for_margin, look_alpha
 from skillratchet.learning import lessons
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.audit.bench import Bench
@@ -20,7 +21,7 @@ from skillratchet.learning.results import Judged
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.diff import skill_diff
 from skillratchet.workspace.pools import Groups, Pools
-from skillratchet.workspace.runs import end_run
+from skillratchet.workspace.runs import end_run, look_of
 from skillratchet.workspace.versions import Version, Versions
 
 _MEASURES = TypeAdapter(Measures)
@@ -82,7 +83,8 @@ async def audit(runner: Runner, job: Auditing) -> AuditResult:
         contest = await _shorten(runner, job, skill, found, allowance) if job.prune else None
         outcome = no_contest("No block can be spared, so no look was spent.")
         if contest and contest.candidate != skill:
-            outcome = await judge(runner, contest)
+            hopeless = _too_few_groups(runner, contest)
+            outcome = no_contest(hopeless) if hopeless else await judge(runner, contest)
         known["retired"] = lessons.note_audit(runner, found, job.base, repeated=bool(job.measured))
         if contest:
             outcome |= promote(runner, contest, outcome)
@@ -104,7 +106,7 @@ async def audit(runner: Runner, job: Auditing) -> AuditResult:
 
 async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allowance) -> Measures:
     for record in runner.journal.records("measures", run=job.measured or runner.run):
-        return _MEASURES.validate_python(record.body)
+        return _MEASURES.validate_python(record.body).for_margin(job.margin)
     bench, checking = Bench(runner, job.groups, skill, job.seed), SHARE_TO_CHECK * job.prune
     fewest = fewest_calls(len(bench.blocks))
 
@@ -113,6 +115,7 @@ async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allow
         allowed = allowance.for_search(bench.steady, True, sparing=checking)
         return max(allowed, fewest - len(bench.results))
 
+    runner.alarm.whole = skill.fingerprint
     design, runner.stage = Design(bench, left), lambda: f"auditing {len(bench.blocks)} blocks"
     try:
         await design.run()
@@ -135,6 +138,7 @@ async def _shorten(
     else:
         runner.stage = lambda: "checking the shorter skill"
         bench = PruningBench(runner, job.groups, skill, job.seed)
+        bench.pins += job.pools.late_pins
         bench.scope = f"check {runner.run}"  # a resume comes here without replaying the measures
 
         def left() -> int:
@@ -144,9 +148,23 @@ async def _shorten(
         if candidate != skill:
             versions.add_candidate(candidate, job.base, runner.run)
     allowance.release()
-    # Unless pruning gains, a look at too few groups could only fail.
     gains = any(block.verdict == "harmful" for block in found.blocks)
     return Contest(job.pools, job.base, candidate, found.steady, margin=job.margin, may_gain=gains)
+
+
+def _too_few_groups(runner: Runner, contest: Contest) -> str:
+    """Unless pruning gains, a look at too few groups could only fail."""
+    pool = contest.pools.frozen.proving_pool
+    alpha, groups = (
+        look_alpha(look_of(runner.journal, pool, runner.run)),
+        contest.pools.groups[pool],
+    )
+    if contest.may_gain or len(groups) >= (needed := groups_for_margin(contest.margin, alpha)):
+        return ""
+    return (
+        f"Ruling out the margin takes {needed:,} {pool} groups, and there are {len(groups):,}, so "
+        "no look was spent. Add tasks, or widen --margin, which measures no block again."
+    )
 
 
 def _pruned(runner: Runner, skill: Skill, contest: Contest, outcome: dict[str, Any]) -> Pruned:

@@ -1,14 +1,14 @@
 """From an audit's rollouts to each block's effect and verdict."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from skillratchet.core.text import count_tokens
-from skillratchet.evidence.factorial import Factorial
+from skillratchet.evidence.factorial import with_joint_effects
 from skillratchet.evidence.power import for_margins
 from skillratchet.evidence.signflip import Estimate, paired
 from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
@@ -40,6 +40,21 @@ class Measures:
     tasks: int
     groups: int
     blocks: list[BlockEffect]
+
+    def for_margin(self, margin: float) -> "Measures":
+        """The same measures, with what is idle judged anew."""
+
+        def judged(block: BlockEffect) -> BlockEffect:
+            if block.verdict in ("helpful", "harmful") or (block.verdict, block.delta) == (
+                "idle",
+                0,
+            ):
+                return block
+            return replace(
+                block, verdict="idle" if max(-block.low, block.high) < margin else "unknown"
+            )
+
+        return replace(self, blocks=list(map(judged, self.blocks)))
 
 
 def measures(bench: Bench, design: Design, margin: float) -> Measures:
@@ -84,7 +99,7 @@ def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | No
     task = np.array([result.task for result in rest])
     present = (~bench.left_out(rest)).astype(float)
     scores = np.array([result.score for result in rest])
-    fit = Factorial(task, np.array(design.unit)[task], present, scores)
+    fit = with_joint_effects(task, np.array(design.unit)[task], present, scores)
     estimates = [fit.effect(block, alpha) for block in range(len(bench.blocks))]
     whole = dict(zip(fit.tasks.tolist(), fit.whole_scores().tolist(), strict=True))
     for block in design.essential:

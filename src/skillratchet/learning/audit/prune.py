@@ -43,11 +43,37 @@ async def shorter_skill(
     losses = accumulate(max(effects[index].delta, 0) for index in spare)
     spare = [index for index, loss in zip(spare, losses, strict=True) if loss <= margin / 2]
     with suppress(BudgetSpent):
+        if len(harmful) > 1:
+            harmful.sort(key=lambda index: effects[index].delta)
+            harmful = await _those_that_add_up(bench, harmful, steady, left() // 2)
         while (needed := await pin_breaker(bench, [*harmful, *spare], steady)) is not None:
             (harmful if needed in harmful else spare).remove(needed)
         if spare:
             await _put_back_what_is_missed(bench, harmful, spare, steady, margin, left())
     return bench.skill(bench.fitting([*harmful, *spare]))
+
+
+async def _those_that_add_up(
+    bench: Bench, harmful: list[int], steady: bool, calls: int
+) -> list[int]:
+    """Of two blocks that contradict each other, each harms, and one must stay."""
+    tasks = bench.rng.permutation(len(bench.tasks))[: min(calls // len(harmful), _MOST_CHECKED)]
+    if not len(tasks):
+        return harmful
+    gone, best = harmful[:1], await _scores(bench, tasks, harmful[:1])
+    for block in harmful[1:]:
+        found = await _scores(bench, tasks, [*gone, block])
+        if (best - found).mean() <= _chance(best - found, steady):
+            gone, best = [*gone, block], found
+    return gone
+
+
+async def _scores(bench: Bench, tasks: np.ndarray, out: list[int]) -> Floats:
+    return np.array(await bench.run([(task, bench.fitting(out)) for task in tasks.tolist()]))
+
+
+def _chance(loss: Floats, steady: bool) -> float:
+    return 0.0 if steady else float(1.5 * loss.std() / len(loss) ** 0.5)
 
 
 async def _put_back_what_is_missed(
@@ -56,8 +82,7 @@ async def _put_back_what_is_missed(
     """Of two blocks that say the same, each is idle, and one must stay."""
 
     async def scores(tasks: np.ndarray, out: list[int]) -> Floats:
-        on = bench.fitting([*harmful, *out])
-        return np.array(await bench.run([(task, on) for task in tasks.tolist()]))
+        return await _scores(bench, tasks, [*harmful, *out])
 
     async def holds(tasks: np.ndarray, least: float, out: list[int]) -> bool:
         return bool((await scores(tasks, out)).mean() > least)
@@ -67,7 +92,7 @@ async def _put_back_what_is_missed(
         return
     before = await scores(tasks, [])
     loss = before - await scores(tasks, spare)
-    chance = 0 if steady else 1.5 * loss.std() / len(loss) ** 0.5
+    chance = _chance(loss, steady)
     while spare and loss.mean() > max(margin / 4, chance):
         hurt = np.flatnonzero(loss > 0)
         few = hurt[: 1 if steady else _WITNESSES]

@@ -25,6 +25,7 @@ else:
     from backports.zstd import zipfile  # its newer archives use Zstandard
 
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
+_PARTIAL = "P"
 _OURS = {
     name for field in ("id", "score", "prediction", "trial", "tier") for name in USUAL_NAMES[field]
 }
@@ -83,7 +84,8 @@ def _scores(sample: dict[str, Any]) -> dict[str, Any]:
     for name, score in (sample.get("scores") or {}).items():
         value = score["value"]
         parts = {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else None
-        scores |= {column_key(key): each for key, each in (parts or {name: value}).items()}
+        for key, each in (parts or {name: value}).items():
+            scores[column_key(key)] = 0.5 if each == _PARTIAL else each
     return scores
 
 
@@ -116,7 +118,7 @@ def _mark(sample: dict[str, Any]) -> str:
     asked = sample["input"]
     if not isinstance(asked, str):
         asked = [_text(each["content"]) for each in asked if each["role"] == "user"]
-    return digest(asked)
+    return f"inspect:{digest(asked)}"
 
 
 def _text(content: Any) -> str:

@@ -28,6 +28,7 @@ def rows(selection: Selection) -> Iterator[Row]:
             others = [key for key in sample if key not in _NOT_SCORES and not key.endswith("_hash")]
             scores = {name: sample[name] for name in sample.get("metrics", others)}
             chosen, reply = only_score(selection, scores), sample["filtered_resps"][0]
+            mark = f"lm-eval:{sample['doc_hash']}" if "doc_hash" in sample else ""
             cells = {
                 **{f"doc.{k}": v for k, v in sample["doc"].items() if type(v) in SCALARS},
                 **scores,
@@ -37,7 +38,7 @@ def rows(selection: Selection) -> Iterator[Row]:
                 "score": scores.get(chosen or ""),
                 **({"prediction": reply} if isinstance(reply, str) else {}),
             }
-            yield log_row(f"{file}, line {line}", cells, mark=sample.get("doc_hash", ""))
+            yield log_row(f"{file}, line {line}", cells, mark=mark)
 
 
 def _is_sample(record: dict[str, Any]) -> bool:

@@ -22,9 +22,12 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def rows(selection: Selection) -> Iterator[Row]:
     """A test is known by its variables, since its place changes as tests are added."""
-    results = [each for _, record in documents(selection.path) for each in _results(record)]
+    records = [record for _, record in documents(selection.path)]
+    results = [each for record in records for each in _results(record)]
+    listed = (records[0].get("table") or {}).get("head", {}).get("prompts", ())  # in format 2
     in_order = sorted(results, key=lambda each: (each.get("promptIdx", 0), _label(each)))
-    prompts = {label: n for n, label in enumerate(dict.fromkeys(map(_label, in_order)), 1)}
+    labels = [*(_label({"prompt": each}) for each in listed), *map(_label, in_order)]
+    prompts = {label: n for n, label in enumerate(dict.fromkeys(labels), 1)}
     trials: Counter[tuple[str, ...]] = Counter()
     for number, result in enumerate(results, 1):
         response, test = result.get("response") or {}, result.get("testCase") or {}

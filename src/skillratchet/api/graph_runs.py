@@ -1,0 +1,71 @@
+"""`graph lint`, `graph status` and `graph retry`, which run no node."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skillratchet.api.resume import spent_on
+from skillratchet.api.settings import DEFAULT_WORKSPACE
+from skillratchet.core.errors import UserError
+from skillratchet.core.secrets import Redactor
+from skillratchet.graphs import job, stepping
+from skillratchet.graphs.problems import Lint
+from skillratchet.graphs.reading import GraphSource
+from skillratchet.graphs.status import GraphRun
+from skillratchet.graphs.workflow import linted
+from skillratchet.workspace.journal import Journal, reading, writer_of, writing
+from skillratchet.workspace.runs import RunRecord, all_runs
+
+COMMAND = "graph run"
+PathLike = str | os.PathLike[str]
+
+
+def lint_graph(graph: GraphSource, params: Mapping[str, Any] | None = None) -> Lint:
+    """Check a graph's shape and contracts. None of its code is loaded."""
+    return linted(graph, {name: str(value) for name, value in (params or {}).items()}, Path())[1]
+
+
+def graph_status(run: int | None = None, *, workspace: PathLike = DEFAULT_WORKSPACE) -> GraphRun:
+    """Where the last graph run stands, or that `run`. It can be read while the run goes on."""
+    with reading(Path(workspace)) as journal:
+        return graph_run(journal, latest_run(journal, run))
+
+
+def retry_node(
+    node: str,
+    note: str = "",
+    *,
+    steps: int = stepping.STEPS_A_RETRY,
+    run: int | None = None,
+    workspace: PathLike = DEFAULT_WORKSPACE,
+) -> GraphRun:
+    """Make a blocked node ready, and grant further `steps` back. `run_graph` then goes on."""
+    if type(steps) is not int or steps < 0:
+        raise UserError(f"steps is a whole number from 0 up, not {steps!r}.")
+    with reading(Path(workspace)) as journal:
+        number = latest_run(journal, run).number
+    with writing(Path(workspace), "graph retry") as journal:
+        state, root = job.stored_state(journal, number), job.run_folder(journal, number)
+        for event in stepping.retry(state, node, Redactor()(note), steps, root):
+            job.record(journal, number, state, event)
+        return graph_run(journal, latest_run(journal, number))
+
+
+def graph_runs(journal: Journal) -> list[RunRecord]:
+    return [run for run in all_runs(journal) if run.command == COMMAND]
+
+
+def latest_run(journal: Journal, number: int | None) -> RunRecord:
+    """With no number, the one in which something last happened."""
+    runs = {run.number: run for run in graph_runs(journal)}
+    if run := runs.get(number or job.last_active(journal) or max(runs, default=0)):
+        return run
+    have = f"It has: {', '.join(map(str, runs))}." if runs else "`graph run FILE` starts one."
+    raise UserError(f"{journal.folder} has no graph run {number or 'yet'}. {have}")
+
+
+def graph_run(journal: Journal, run: RunRecord) -> GraphRun:
+    live = writer_of(journal.folder) == COMMAND and job.last_active(journal) == run.number
+    state = job.stored_state(journal, run.number)
+    return job.report(journal, run, state, spent_on(journal, run), live)

@@ -1,0 +1,134 @@
+"""The settings, the skill and the parts that a job runs with."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skillratchet.agents.function import FunctionAgent
+from skillratchet.api.parts import Parts
+from skillratchet.api.progress import StderrProgress
+from skillratchet.api.settings import check_settings
+from skillratchet.core.constants import constants_read, defining
+from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Agent, Part, Scorer, Teacher
+from skillratchet.core.secrets import Redactor
+from skillratchet.core.text import dollars
+from skillratchet.core.values import Budget, Skill, Spend
+from skillratchet.runner.loop import drive
+from skillratchet.runner.rollouts import no_cost_error
+from skillratchet.runner.runner import Rig, Runner
+from skillratchet.skills.edits import skill_blocks
+from skillratchet.skills.storage import read_skill
+from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.runs import RunRecord
+
+T = TypeVar("T")
+DEFAULT_USD = 2.0
+
+
+def load_skill(given: Any) -> tuple[Skill, Path | None]:
+    path = Path(given) if isinstance(given, os.PathLike) else None
+    if path is not None:
+        if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, takes any string
+            raise UserError(f"{path}: no such file or folder. For text, use --skill-text.")
+        skill = read_skill(path)
+    elif isinstance(given, str):
+        name = given.strip()
+        if os.path.exists(name) or re.fullmatch(r"\S+\.(md|txt)", name):  # noqa: PTH110
+            raise UserError(f"The skill {name!r} is text that names a file. Pass Path({name!r}).")
+        skill = Skill(given)
+    elif isinstance(given, Skill):
+        skill = Skill.of(given.files)
+    else:
+        raise UserError(f"A skill is text or a pathlib.Path, not {type(given).__name__}.")
+    skill_blocks(skill)  # names a frozen mark that has no partner
+    # A skill is stored byte for byte, so a key in it could not be masked.
+    if variable := Redactor().variable_in(skill.text):
+        raise UserError(f"{path or 'The skill'} holds the value of {variable}. Take it out.")
+    return skill, path
+
+
+class Rigging:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.settings = settings = check_settings(given)
+        self.progress, self.parts = StderrProgress(settings.quiet), Parts(settings)
+        self.notes: list[str] = []
+        self.skill, self.skill_path = load_skill(settings.skill)
+        self.is_whole_folder, self.spend = True, Spend()  # `spend` is that of the last job
+        if graph := self.parts.graph:
+            self.notes += graph.warnings
+            if settings.skill == "" and graph.skills.own:
+                self.skill, self.skill_path = (
+                    load_skill(Skill.of(graph.skills.own))[0],
+                    graph.skills.folder,
+                )
+                self.is_whole_folder = False
+
+    def wire(self, agent: Agent, scorer: Scorer, teacher: Teacher | None) -> None:
+        self.agent, self.scorer, self.teacher = agent, scorer, teacher
+        used: list[Part] = [agent, scorer, *filter(None, [teacher])]
+        self.models = list({id(each): each for part in used for each in part.models}.values())
+        self.usd = self._dollar_cap()
+        constants = list(map(constants_read, {id(f): f for f in self.parts.functions}.values()))
+        self.setup = digest(agent.identity, scorer.identity, list(map(defining, constants)))
+        self.constants = digest(constants)
+        self.values = digest(constants, constants_read(self.parts.own_teacher))
+
+    def about(self, **more: Any) -> dict[str, Any]:
+        names = Redactor()({"agent": self.agent.name, "scorer": self.scorer.name})
+        return {**names, "setup": self.setup, "constants": self.constants, **more}
+
+    def prepare(self) -> None:
+        """Keys and weights are needed only when calls will be made."""
+        for model in self.models:
+            model.prepare()
+
+    def announce(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.progress.note(note)
+
+    def execute(
+        self,
+        journal: Journal,
+        run: RunRecord,
+        budget: Budget,
+        job: Callable[[Runner], Awaitable[T]],
+    ) -> T:
+        settings = self.settings
+        rig = Rig(
+            agent=self.agent,
+            scorer=self.scorer,
+            budget=budget,
+            own_cap=settings.budget.usd is not None,
+            concurrency=settings.concurrency,
+            keep_going=settings.keep_going,
+            progress=self.progress,
+        )
+        if run.values != self.values:
+            if run.values is not None:
+                self.progress.note(
+                    "A constant or a helper that your functions use has changed since this run "
+                    "began. If that changes their results, pass --again to start anew."
+                )
+            journal.append("values", {"digest": self.values}, run=run.number)
+        journal.commit()
+        runner = Runner(journal, run.number, rig, run.about.get("scope", run.number))
+        try:
+            return drive(runner, lambda: job(runner), self.models)
+        finally:
+            self.spend = replace(runner.account.spend)
+            self.progress.clear()
+
+    def _dollar_cap(self) -> float | None:
+        usd, agent = self.settings.budget.usd, self.agent
+        silent = isinstance(agent, FunctionAgent) and agent.returns_only_text and agent.usd is None
+        if usd is not None and silent:
+            raise no_cost_error(agent)
+        if usd is None and any(model.paid for model in self.models):
+            self.notes.append(f"No dollar cap is set, so it is {dollars(DEFAULT_USD)} (--usd).")
+            return DEFAULT_USD
+        return usd

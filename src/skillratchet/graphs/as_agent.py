@@ -1,0 +1,166 @@
+"""A graph as an agent. Each rollout is a whole run, in a working folder of its own."""
+
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
+from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.shell import ShellCommand
+from skillratchet.core.values import Reply, Skill, Task
+from skillratchet.graphs.actions import Action
+from skillratchet.graphs.engine import Engine, Setting, Work, definitions
+from skillratchet.graphs.node_skills import NodeSkills
+from skillratchet.graphs.state import Event, State
+from skillratchet.graphs.status import ending
+from skillratchet.graphs.workflow import Workflow
+from skillratchet.skills.layout import BLAME
+from skillratchet.skills.storage import folder_files
+
+_AT_ONCE = 32
+
+
+class GraphAgent:
+    def __init__(
+        self,
+        workflow: Workflow,
+        actions: Mapping[str, Action],
+        skills: NodeSkills,
+        skill: Skill,
+        commands: Sequence[tuple[ShellCommand, Path]],
+        models: Sequence[Model],
+        version: str,
+    ) -> None:
+        self.workflow, self.actions, self.skills, self.models = workflow, actions, skills, models
+        self.name, tree = f"graph:{workflow.name}", workflow.tree
+        costs = [action.usd for action in actions.values()]
+        # The most that a rollout can cost: every node again at each step back, an agent twice.
+        most = sum((a.usd or 0) * (1 + a.may_mend) for a in actions.values())
+        self.usd = None if None in costs else most * (1 + tree.graph.max_steps_back)
+        skills.shared(skill)
+        self.scripts_named = [word for command, _ in commands for word in command.scripts]
+        self._scripts = {
+            word: (folder / word).absolute()
+            for command, folder in commands
+            for word in command.scripts
+            if _is_inside(word) and (folder / word).is_file()
+        }
+        for name in tree.graph.files:
+            if not (_is_inside(name) and (tree.folder / name).exists()):
+                raise UserError(f"The graph's files: {name} is not in {tree.folder.absolute()}.")
+        given = [tree.folder / name for name in tree.graph.files]
+        files = [
+            file for each in given for file in (folder_files(each) if each.is_dir() else [each])
+        ]
+        self.identity = digest(
+            workflow.outline,
+            definitions(workflow, actions, {}),
+            [command.identity for command, _ in commands],
+            [media_digest(str(file)) for file in files],
+            skills.not_in(skill),
+            tree.graph.answer,
+            version,
+        )
+
+    async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
+        host = _InRollout(meter, state := State(self.workflow.outline))
+        with TemporaryDirectory(prefix="skillratchet-") as scratch:
+            root, workdir = Path(scratch, "attempts"), self._lay_out(Path(scratch, "work"))
+            setting = Setting(_as_goal(task), self.skills.by_node(skill), root, workdir, _AT_ONCE)
+            try:
+                await Engine(self.workflow, self.actions, setting, state, host).run()
+                if (why := ending(state))[0] == "completed":
+                    return Reply(self._answer(state, root), self._trace(state, skill), host.usd)
+                if any(each.code == "cannot_run" for each in state.nodes.values()):
+                    raise OperationalError(why[1], fatal=True)
+                raise StepLimitError(why[1], self._trace(state, skill))
+            except CostlyError as error:
+                error.usd = host.usd
+                raise
+
+    def _lay_out(self, workdir: Path) -> Path:
+        tree = self.workflow.tree
+        workdir.mkdir()
+        for name in tree.graph.files:
+            (copy := workdir / name).parent.mkdir(parents=True, exist_ok=True)
+            source = tree.folder / name
+            shutil.copytree(source, copy, dirs_exist_ok=True) if source.is_dir() else shutil.copy(
+                source, copy
+            )
+        for name, script in self._scripts.items():
+            if not (copy := workdir / name).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(script, copy)
+        return workdir
+
+    def _answer(self, state: State, root: Path) -> str:
+        wanted = self.workflow.tree.graph.answer
+        for node in reversed(self.workflow.order):
+            artifacts = state.nodes[node].artifacts
+            if its := [a for a in artifacts if wanted in (a.kind, Path(a.name).stem)]:
+                return "\n".join((root / a.path).read_text("utf-8", "replace") for a in its).strip()
+        return (
+            state.nodes[wanted if wanted in state.nodes else self.workflow.order[-1]]
+            .attempts[-1]
+            .output
+        )
+
+    def _trace(self, state: State, skill: Skill) -> str:
+        files = {node: self.skills.file_of(node, skill) for node in state.nodes}
+        suspects = [*_suspects(state), *reversed([each.node for each in state.attempts])]
+        blamed = next(filter(None, map(files.get, suspects)), None)
+        lines = [f"{BLAME}{blamed}"] if blamed else []
+        for each in state.attempts:
+            reads = f" (skill: {files[each.node]})" if files[each.node] else ""
+            lines.append(f"## {each.node}{reads}, attempt {each.number}: {each.verdict}")
+            wrote = [
+                a.name
+                for a in state.artifacts
+                if (a.producer, a.attempt) == (each.node, each.number)
+            ]
+            said = dict.fromkeys([each.output, each.note, each.reason * bool(each.code)])
+            lines += filter(None, [*said, f"Wrote: {', '.join(wrote)}" * bool(wrote)])
+        return "\n".join([*lines, ending(state)[1]])
+
+
+class _InRollout:
+    """The rollout is the call that is journalled, and its models' requests are metered."""
+
+    def __init__(self, meter: Meter, state: State) -> None:
+        self._meter, self._state = meter, state
+        self.usd: float | None = 0.0
+
+    def record(self, event: Event) -> None:
+        self._state.apply(event, time.time())
+
+    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
+        outcome = await work(self._meter)
+        usd = action.usd if outcome.usd is None else outcome.usd
+        self.usd = None if usd is None or self.usd is None else self.usd + usd
+        return outcome.value
+
+
+def _suspects(state: State) -> list[str]:
+    """A node that blocks is at fault, unless it only kept sending work back."""
+    found = []
+    for node, each in state.nodes.items():
+        if each.state == "blocked":
+            about = state.outline["nodes"][node]
+            found += [about["back"]] * (each.code == "force_terminated") + [node]
+    return found
+
+
+def _as_goal(task: Task) -> Task:
+    lettered = len(task.options) <= len(LETTERS)
+    options = map("{}. {}".format, LETTERS, task.options) if lettered else task.options
+    return replace(task, input="\n".join([task.input, *options]))
+
+
+def _is_inside(name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts

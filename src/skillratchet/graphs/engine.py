@@ -1,0 +1,217 @@
+"""Running a workflow until it completes, blocks or is stopped."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Protocol
+
+from skillratchet.core.errors import Stopped
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Meter
+from skillratchet.core.values import Handed, Skill, Step, Task
+from skillratchet.graphs import stepping
+from skillratchet.graphs.actions import Action, perform
+from skillratchet.graphs.gates import files_in, gather_inputs, judge, missing_input
+from skillratchet.graphs.state import Artifact, Event, State
+from skillratchet.graphs.workflow import Workflow
+from skillratchet.runner.calls import Outcome
+
+Work = Callable[[Meter], Awaitable[Outcome]]
+
+
+class Host(Protocol):
+    """What a run is recorded in, and paid for through."""
+
+    def record(self, event: Event) -> None:
+        """Keep it, and apply it to the run's state."""
+
+    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`root` gets the attempts' folders, and the nodes share `workdir`."""
+
+    goal: Task
+    skills: Mapping[str, Skill]
+    root: Path
+    workdir: Path
+    concurrency: int
+
+
+def definitions(
+    workflow: Workflow, actions: Mapping[str, Action], skills: Mapping[str, Skill]
+) -> dict[str, str]:
+    """A node's result holds only while this stays the same."""
+    promises = workflow.contracts.promises
+    return {
+        node: digest(
+            action.identity,
+            dict(skills[node].files) if node in skills else None,
+            vars(promises[node]),
+        )[:12]
+        for node, action in actions.items()
+    }
+
+
+class Engine:
+    def __init__(
+        self,
+        workflow: Workflow,
+        actions: Mapping[str, Action],
+        setting: Setting,
+        state: State,
+        host: Host,
+    ) -> None:
+        self._leaves, self._back = workflow.tree.leaves, workflow.tree.back
+        self._contracts, self._actions = workflow.contracts, actions
+        self._setting, self._state, self._host = setting, state, host
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._waits_for: dict[str, int] = {}
+        self._due: dict[str, None] = {}
+        self._failed: list[str] = []
+        self._doomed: dict[str, None] = {}  # what the steps back that are due will run again
+        self._error: BaseException | None = None
+        self._idle = asyncio.Event()
+        self._definitions = definitions(workflow, actions, setting.skills)
+
+    async def run(self) -> None:
+        """Raises Stopped once the attempts in flight have ended."""
+        nodes = self._state.nodes
+        for node, each in nodes.items():
+            if each.state != "pending" and each.definition not in ("", self._definitions[node]):
+                why = "It runs again, since its definition has changed."
+                self._record_all(stepping.run_again(self._state, node, f"a change to {node}", why))
+        self._take_stock(nodes)
+        for node in [node for node, each in nodes.items() if each.state == "failed"]:
+            self._note_failure(node)
+        self._advance()
+        try:
+            await self._idle.wait()
+        except asyncio.CancelledError as error:
+            self._error = error
+            for task in self._running.values():
+                task.cancel()
+            await asyncio.gather(*self._running.values(), return_exceptions=True)
+        if self._error:
+            raise self._error
+
+    def _advance(self) -> None:
+        """A step back waits for the nodes that it would redo, since they share the folder."""
+        busy = (node for node in self._doomed if self._state.nodes[node].state == "running")
+        if self._failed and not self._error and next(busy, None) is None:
+            failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
+            self._record_all(stepping.steps_back(self._state, failed))
+            self._take_stock(doomed)
+        while self._due and len(self._running) < self._setting.concurrency and not self._error:
+            del self._due[node := next(iter(self._due))]
+            if node not in self._doomed or self._state.nodes[node].state == "running":
+                self._start(node)
+        if not self._running:
+            if self._failed and not self._error:
+                return self._advance()
+            self._idle.set()
+        return None
+
+    def _take_stock(self, names: Iterable[str]) -> None:
+        nodes = self._state.nodes
+        for node in names:
+            self._waits_for[node] = sum(
+                nodes[n].state != "completed" for n in self._leaves[node].before
+            )
+            self._due.pop(node, None)
+            if not self._waits_for[node] and nodes[node].state in ("pending", "ready", "running"):
+                self._due[node] = None
+
+    def _start(self, node: str) -> None:
+        wanted = self._contracts.inputs.get(node, ())
+        inputs, missing = gather_inputs(wanted, self._state, self._setting.root)
+        if missing:
+            code, reason = "missing_required_input", missing_input(missing)
+            self._host.record({"node": node, "state": "blocked", "code": code, "reason": reason})
+            return
+        started = {"node": node, "state": "running", "reason": "Its inputs are there."}
+        self._host.record(started | {"definition": self._definitions[node]})
+        self._running[node] = asyncio.create_task(self._attempt(node, inputs))
+
+    async def _attempt(self, node: str, inputs: list[Artifact]) -> None:
+        progress, action = self._state.nodes[node], self._actions[node]
+        try:
+            key = f"{node}:{len(progress.attempts)}:{progress.definition}"
+            said = await self._host.call(key, action, lambda meter: self._work(node, inputs, meter))
+            may_mend = action.may_mend and not progress.mending
+            self._host.record(
+                {"node": node} | judge(said, self._contracts.promises[node], may_mend)
+            )
+            self._follow(node)
+        except BaseException as error:
+            stopped = isinstance(self._error, Stopped) and not isinstance(error, Stopped)
+            self._error = error if stopped else self._error or error
+        del self._running[node]
+        try:
+            self._advance()
+        except Exception as error:
+            self._error = error
+            self._advance()
+
+    def _follow(self, node: str) -> None:
+        progress = self._state.nodes[node]
+        if progress.state == "ready":
+            self._due[node] = None
+        elif progress.state == "failed":
+            self._note_failure(node)
+        elif progress.state == "completed":
+            for later in self._leaves[node].after:
+                self._waits_for[later] -= 1
+                if not self._waits_for[later]:
+                    self._due[later] = None
+
+    def _note_failure(self, node: str) -> None:
+        if node in self._back:
+            self._failed.append(node)
+            self._doomed |= stepping.downstream(self._state, [self._back[node]])
+        else:
+            reason = f"entry_failed: {self._state.nodes[node].reason}"
+            self._host.record(
+                {"node": node, "state": "blocked", "code": "entry_failed", "reason": reason}
+            )
+
+    async def _work(self, node: str, inputs: list[Artifact], meter: Meter) -> Outcome:
+        setting, progress = self._setting, self._state.nodes[node]
+        root, promise, number = setting.root, self._contracts.promises[node], len(progress.attempts)
+        # A process that a crash left behind may still write to the folder of its own try.
+        folders = (f"{node}/{number}" + f".{n}" * (n > 1) for n in count(1))
+        folder = next(each for each in folders if not os.path.exists(f"{root}/{each}"))  # noqa: PTH110
+        for kept in progress.artifacts if progress.mending else ():
+            (copy := root / folder / kept.name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(root / kept.path, copy)
+        earlier = [*progress.artifacts, *progress.shown] if progress.notes else []
+
+        def handed(artifacts: list[Artifact]) -> list[Handed]:
+            return [Handed(a.kind, a.producer, a.name, root / a.path) for a in artifacts]
+
+        step = Step(
+            node,
+            setting.goal.input,
+            media=setting.goal.media,
+            goal=setting.goal.input,
+            note="\n\n".join(progress.notes),
+            attempt=number,
+            inputs=handed(inputs),
+            earlier=handed(earlier),
+            outputs={promise.file_name(kind): required for kind, required in promise.kinds.items()},
+            skill=setting.skills.get(node),
+            workdir=setting.workdir,
+            folder=f"{root}/{folder}",
+        )
+        said, usd = await perform(self._actions[node], step, meter)
+        files = files_in(Path(step.folder)) if os.path.exists(step.folder) else {}  # noqa: PTH110
+        return Outcome(said | {"folder": folder, "files": files}, usd)
+
+    def _record_all(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._host.record(event)

@@ -1,0 +1,118 @@
+"""A graph's run in the workspace: on the runner, and in the journal."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skillratchet.core.errors import Stopped, UserError
+from skillratchet.core.values import Spend
+from skillratchet.graphs.actions import Action
+from skillratchet.graphs.engine import Engine, Setting, Work
+from skillratchet.graphs.state import Event, State
+from skillratchet.graphs.status import GraphRun, ending, node_statuses
+from skillratchet.graphs.workflow import Workflow
+from skillratchet.runner.runner import Runner
+from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.runs import RunRecord
+
+FOLDER = "graphs"
+
+
+def run_folder(journal: Journal, run: int) -> Path:
+    return (journal.folder / FOLDER / str(run)).absolute()
+
+
+def stored_state(journal: Journal, run: int) -> State:
+    outline = journal.last(f"outline:{run}")
+    assert outline
+    state = State(outline.body)
+    for each in journal.records("step", run=run):
+        state.apply(each.body, each.at)
+    return state
+
+
+def record(journal: Journal, run: int, state: State, event: Event) -> None:
+    journal.append("step", event, run=run, key="step")
+    state.apply(event, time.time())
+
+
+def last_active(journal: Journal) -> int | None:
+    last = journal.last("step")
+    return last.run if last else None
+
+
+def save_outline(journal: Journal, run: int, outline: dict[str, Any]) -> None:
+    last = journal.last(key := f"outline:{run}")
+    if last is None or last.body != outline:
+        journal.append("outline", outline, run=run, key=key)
+
+
+def report(
+    journal: Journal, run: RunRecord, state: State, spend: Spend, live: bool = False
+) -> GraphRun:
+    status, reason = ending(state)
+    live = live and status == "stopped"
+    return GraphRun(
+        id=run.number,
+        graph=state.outline["name"],
+        status="running" if live else status,
+        reason="" if live else reason,
+        input=run.about["input"],
+        nodes=node_statuses(state, live),
+        steps_back=state.steps_back,
+        max_steps_back=state.allowed,
+        loops=state.loops,
+        retries=state.retries,
+        attempts=state.attempts,
+        artifacts=state.artifacts,
+        folder=str(run_folder(journal, run.number)),
+        spend=spend,
+    )
+
+
+class _OnRunner:
+    def __init__(self, runner: Runner, state: State) -> None:
+        self._runner, self._state = runner, state
+        self._dearest: dict[Action, float] = {}
+
+    def record(self, event: Event) -> None:
+        record(self._runner.journal, self._runner.run, self._state, event)
+
+    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
+        runner, reserve = self._runner, self._dearest.get(action, action.usd or 0.0)
+        outcome = await runner.call(key, reserve, work)
+        if (
+            outcome.usd is None
+            and action.usd is None
+            and runner.rig.own_cap
+            and not outcome.value["code"]
+        ):
+            raise UserError(
+                f"The node {key.partition(':')[0]} reports no cost, so a dollar cap cannot hold. "
+                "Report it, give the node a `usd`, or cap calls."
+            )
+        self._dearest[action] = max(reserve, outcome.usd or 0.0)
+        said: dict[str, Any] = outcome.value
+        return said | {name: runner.calls.redact(said[name]) for name in ("note", "output")}
+
+
+async def run_graph(
+    runner: Runner,
+    workflow: Workflow,
+    actions: Mapping[str, Action],
+    setting: Setting,
+    state: State,
+) -> None:
+    host, nodes = _OnRunner(runner, state), state.nodes
+
+    def stage() -> str:
+        running = [node for node, each in nodes.items() if each.state == "running"]
+        done = sum(each.state == "completed" for each in nodes.values())
+        return f"{done} of {len(nodes)} nodes, {state.steps_back} back: {', '.join(running[:4])}"
+
+    runner.stage = stage
+    try:
+        await Engine(workflow, actions, setting, state, host).run()
+    except Stopped as stop:
+        host.record({"stop": str(stop)})

@@ -1,0 +1,1 @@
+"""The local server: a JSON API and a live page for graph runs."""
