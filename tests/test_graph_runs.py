@@ -200,27 +200,24 @@ def test_a_lost_input_names_its_producer_and_costs_nothing():
     assert sr.run_graph(graph).status == "completed"
 
 
-def diamond(left, right, last=passes):
-    nodes = {"a": passes, "left": left, "right": right, "merge": last}
+def diamond(first, left, right):
+    nodes = {"a": first, "left": left, "right": right, "merge": passes}
     edges = [Edge("a", "left"), Edge("a", "right"), Edge("left", "merge"), Edge("right", "merge")]
     edges += [Edge(name, "a", "fail") for name in list(nodes)[1:]]
     return Graph([Node(name, function=each) for name, each in nodes.items()], edges)
 
 
 def test_branches_run_at_once_and_their_failures_share_one_step_back():
-    barrier = asyncio.Barrier(2)
+    barrier, notes = asyncio.Barrier(2), []
 
     async def branch(step):
         await barrier.wait()
         await asyncio.sleep(0.02 * (step.id == "left"))
         return step.attempt > 1, f"{step.id} objects"
 
-    run = sr.run_graph(diamond(branch, branch), timeout=5)
+    run = sr.run_graph(diamond(lambda step: notes.append(step.note), branch, branch), timeout=5)
     assert (run.status, run.steps_back, states(run)["merge"]) == ("completed", 1, ("completed", 1))
-    assert {each["mend"] for each in toy.records("step") if "mend" in each} == {
-        "left failed: left objects",
-        "right failed: right objects",
-    }
+    assert notes == ["", "right failed: right objects\n\nleft failed: left objects"]
 
 
 def test_sub_graphs_make_a_tree_with_one_allowance():

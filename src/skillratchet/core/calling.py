@@ -3,14 +3,14 @@
 import asyncio
 import contextvars
 import inspect
-import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from functools import partial
 from itertools import count
 from typing import Any
 
 from skillratchet.core.errors import Interrupted, TimeLimitError, UserError
 from skillratchet.core.identity import name_of
+from skillratchet.core.threads import run_in_thread
 
 _TICKS = 20
 
@@ -28,7 +28,20 @@ def check_signature(function: Any, role: str, *parameters: str) -> None:
 
 
 async def call_user(function: Callable[..., Any], *arguments: Any, seconds: float | None) -> Any:
-    call = asyncio.create_task(_call(function, arguments))
+    if inspect.iscoroutinefunction(function):
+        return await _on_loop(function(*arguments), seconds)
+    result = await _in_thread(function, arguments, seconds)
+    return await _on_loop(result, seconds) if inspect.isawaitable(result) else result
+
+
+async def _on_loop(work: Awaitable[Any], seconds: float | None) -> Any:
+    async def guarded() -> Any:
+        try:
+            return await work
+        except (KeyboardInterrupt, SystemExit) as error:
+            raise _carried(error) from None
+
+    call = asyncio.create_task(guarded())
     try:
         # Counted in ticks, so that time in which another async function blocks the loop is not.
         for tick in count(1):
@@ -36,7 +49,7 @@ async def call_user(function: Callable[..., Any], *arguments: Any, seconds: floa
             if call.done():
                 break
             if tick == _TICKS:
-                raise TimeLimitError(f"no answer within {seconds:g} seconds")
+                raise _late(seconds)
     finally:
         call.cancel()
     if call.cancelled():
@@ -44,30 +57,41 @@ async def call_user(function: Callable[..., Any], *arguments: Any, seconds: floa
     return call.result()
 
 
-async def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    try:
-        if inspect.iscoroutinefunction(function):
-            return await function(*arguments)
-        result = await _in_thread(function, arguments)
-        return await result if inspect.isawaitable(result) else result
-    except KeyboardInterrupt:
-        raise Interrupted("Interrupted.") from None
-    except SystemExit as error:
-        raise RuntimeError(f"the function called sys.exit({error.code!r})") from None
+async def _in_thread(
+    function: Callable[..., Any], arguments: tuple[Any, ...], seconds: float | None
+) -> Any:
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    future = loop.create_future()
 
+    def settle(result: Any, error: BaseException | None) -> None:
+        if not future.done():
+            future.set_exception(error) if error else future.set_result(result)
 
-def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Awaitable[Any]:
-    """A daemon thread for each call: a pool would wait at exit for one that hangs."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
+    def work() -> Callable[[], object]:
         try:
-            future.set_result(function(*arguments))
-        except StopIteration as error:  # asyncio cannot carry this one
-            future.set_exception(RuntimeError(repr(error)))
+            outcome = context.run(function, *arguments), None
         except BaseException as error:
-            future.set_exception(error)
+            outcome = None, _carried(error)  # type: ignore[assignment]
+        return partial(loop.call_soon_threadsafe, settle, *outcome)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    return asyncio.wrap_future(future)
+    run_in_thread(work)
+    timer = loop.call_later(seconds, lambda: settle(None, _late(seconds))) if seconds else None
+    try:
+        return await future
+    finally:
+        if timer:
+            timer.cancel()
+
+
+def _late(seconds: float | None) -> TimeLimitError:
+    return TimeLimitError(f"no answer within {seconds:g} seconds")
+
+
+def _carried(error: BaseException) -> Exception:
+    """In a form that asyncio can carry, and that does not end our own process."""
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("Interrupted.")
+    if isinstance(error, SystemExit):
+        return RuntimeError(f"the function called sys.exit({error.code!r})")
+    plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
+    return error if plain else RuntimeError(repr(error))  # type: ignore[return-value]

@@ -53,7 +53,8 @@ async def perform(action: Action, step: Step, meter: Meter) -> tuple[dict[str, A
         said = Said(None, describe(error), usd=usd, code=codes.get(type(error), "crash"))
     note, output = _within(said.note, _NOTE_TOKENS), _within(said.output, _OUTPUT_TOKENS)
     usd = 0.0 if said.usd is None and action.usd == 0 else said.usd
-    return {"verdict": said.verdict, "code": said.code, "note": note, "output": output}, usd
+    other = None if output == note else output  # stored once
+    return {"verdict": said.verdict, "code": said.code, "note": note, "output": other}, usd
 
 
 class CommandAction:
@@ -95,7 +96,7 @@ class FunctionAction:
             raise TypeError(
                 f"it must return None, True, False, text or (passed, note), not {result!r}"
             )
-        return Said(own, as_text(note), as_text(note), usd)
+        return Said(own, as_text(note), usd=usd)
 
 
 class AgentAction:

@@ -20,6 +20,7 @@ from skillratchet.graphs.state import Artifact, Event, State
 from skillratchet.graphs.workflow import Workflow
 from skillratchet.runner.calls import Outcome
 
+Start = tuple[str, list[Artifact]]  # a node, and its inputs
 Work = Callable[[Meter], Awaitable[Outcome]]
 
 
@@ -70,7 +71,8 @@ class Engine:
         self._leaves, self._back = workflow.tree.leaves, workflow.tree.back
         self._contracts, self._actions = workflow.contracts, actions
         self._setting, self._state, self._host = setting, state, host
-        self._running: dict[str, asyncio.Task[None]] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        self._running = 0
         self._waits_for: dict[str, int] = {}
         self._due: dict[str, None] = {}
         self._failed: list[str] = []
@@ -89,33 +91,58 @@ class Engine:
         self._take_stock(nodes)
         for node in [node for node, each in nodes.items() if each.state == "failed"]:
             self._note_failure(node)
-        self._advance()
+        self._spawn(self._advance())
         try:
             await self._idle.wait()
         except asyncio.CancelledError as error:
             self._error = error
-            for task in self._running.values():
+            for task in self._workers:
                 task.cancel()
-            await asyncio.gather(*self._running.values(), return_exceptions=True)
+            await asyncio.gather(*self._workers, return_exceptions=True)
         if self._error:
             raise self._error
 
-    def _advance(self) -> None:
+    def _spawn(self, starts: list[Start]) -> None:
+        for start in starts:
+            self._workers.add(task := asyncio.create_task(self._work_on(start)))
+            task.add_done_callback(self._workers.discard)
+
+    async def _work_on(self, start: Start) -> None:
+        """A worker goes straight on, so one node's end and the next one's start share a sync."""
+        starts = [start]
+        while starts:
+            self._spawn(starts[1:])
+            try:
+                await self._attempt(*starts[0])
+            except BaseException as error:
+                if self._error is None or isinstance(self._error, Stopped):
+                    self._error = error
+            starts = self._advance()
+
+    def _advance(self) -> list[Start]:
         """A step back waits for the nodes that it would redo, since they share the folder."""
-        busy = (node for node in self._doomed if self._state.nodes[node].state == "running")
-        if self._failed and not self._error and next(busy, None) is None:
-            failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
-            self._record_all(stepping.steps_back(self._state, failed))
-            self._take_stock(doomed)
-        while self._due and len(self._running) < self._setting.concurrency and not self._error:
-            del self._due[node := next(iter(self._due))]
-            if node not in self._doomed or self._state.nodes[node].state == "running":
-                self._start(node)
+        starts: list[Start] = []
+        nodes = self._state.nodes
+        try:
+            if (
+                self._failed
+                and not self._error
+                and all(nodes[n].state != "running" for n in self._doomed)
+            ):
+                failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
+                self._record_all(stepping.steps_back(self._state, failed))
+                self._take_stock(doomed)
+            while self._due and self._running < self._setting.concurrency and not self._error:
+                del self._due[node := next(iter(self._due))]
+                if node not in self._doomed or nodes[node].state == "running":
+                    starts += self._start(node)
+        except Exception as error:  # such as a full disk
+            self._error = error
         if not self._running:
             if self._failed and not self._error:
                 return self._advance()
             self._idle.set()
-        return None
+        return starts
 
     def _take_stock(self, names: Iterable[str]) -> None:
         nodes = self._state.nodes
@@ -127,36 +154,28 @@ class Engine:
             if not self._waits_for[node] and nodes[node].state in ("pending", "ready", "running"):
                 self._due[node] = None
 
-    def _start(self, node: str) -> None:
+    def _start(self, node: str) -> list[Start]:
         wanted = self._contracts.inputs.get(node, ())
         inputs, missing = gather_inputs(wanted, self._state, self._setting.root)
         if missing:
             code, reason = "missing_required_input", missing_input(missing)
             self._host.record({"node": node, "state": "blocked", "code": code, "reason": reason})
-            return
+            return []
         started = {"node": node, "state": "running", "reason": "Its inputs are there."}
         self._host.record(started | {"definition": self._definitions[node]})
-        self._running[node] = asyncio.create_task(self._attempt(node, inputs))
+        self._running += 1
+        return [(node, inputs)]
 
     async def _attempt(self, node: str, inputs: list[Artifact]) -> None:
         progress, action = self._state.nodes[node], self._actions[node]
+        key = f"{node}:{len(progress.attempts)}:{progress.definition}"
         try:
-            key = f"{node}:{len(progress.attempts)}:{progress.definition}"
             said = await self._host.call(key, action, lambda meter: self._work(node, inputs, meter))
-            may_mend = action.may_mend and not progress.mending
-            self._host.record(
-                {"node": node} | judge(said, self._contracts.promises[node], may_mend)
-            )
-            self._follow(node)
-        except BaseException as error:
-            stopped = isinstance(self._error, Stopped) and not isinstance(error, Stopped)
-            self._error = error if stopped else self._error or error
-        del self._running[node]
-        try:
-            self._advance()
-        except Exception as error:
-            self._error = error
-            self._advance()
+        finally:
+            self._running -= 1
+        may_mend = action.may_mend and not progress.mending
+        self._host.record({"node": node} | judge(said, self._contracts.promises[node], may_mend))
+        self._follow(node)
 
     def _follow(self, node: str) -> None:
         progress = self._state.nodes[node]

@@ -65,7 +65,7 @@ def judge(said: dict[str, Any], promise: Promise, may_mend: bool) -> Event:
     verdict = "pass" if state == "completed" else "fail"
     overruled = f" Its own verdict was {own}." if own not in (None, verdict) else ""
     plain = "It passed." if verdict == "pass" else reason or "It failed, with no note."
-    event = {
+    event: Event = {
         "state": state,
         "code": code,
         "reason": f"{code}: {reason}{overruled}" if code else plain,
@@ -76,6 +76,8 @@ def judge(said: dict[str, Any], promise: Promise, may_mend: bool) -> Event:
             "output": said["output"],
         },
     }
+    if event["reason"] == said["note"]:
+        del event["attempt"]["note"]  # stored once
     if files:
         event["folder"] = said["folder"]
         event["files"] = [[name, kinds.get(name), digest] for name, digest in files.items()]

@@ -33,13 +33,12 @@ def stored_state(journal: Journal, run: int) -> State:
 
 
 def record(journal: Journal, run: int, state: State, event: Event) -> None:
-    journal.append("step", event, run=run, key="step")
+    journal.append("step", event, run=run)
     state.apply(event, time.time())
 
 
 def last_active(journal: Journal) -> int | None:
-    last = journal.last("step")
-    return last.run if last else None
+    return journal.last_run_with("step")
 
 
 def save_outline(journal: Journal, run: int, outline: dict[str, Any]) -> None:

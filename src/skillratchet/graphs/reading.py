@@ -117,8 +117,10 @@ class _Binding:
         self._values += 1
         if self._values > MAX_VALUES:
             raise UserError(f"{self._name}: more than the limit of {MAX_VALUES:,} values.")
+        if isinstance(value, str) and key not in _LISTS and "{{" not in value:
+            return value
         if is_dataclass(value):
-            value = {_KEYS.get(f.name, f.name): getattr(value, f.name) for f in fields(value)}
+            value = {_KEYS.get(k, k): v for k, v in vars(value).items() if v not in (None, (), {})}
         if key in _LISTS and isinstance(value, str | Mapping):
             value = [value]
         if isinstance(value, Mapping):

@@ -90,7 +90,8 @@ class State:
         if "node" in event:
             self._apply_to_node(self.nodes[event["node"]], event, at)
         if "loop" in event:
-            self.loops.append(loop := Loop(**event["loop"], at=at))
+            reason = self.nodes[event["loop"]["source"]].attempts[-1].reason
+            self.loops.append(loop := Loop(**event["loop"], reason=reason, at=at))
             self.steps_back += loop.outcome == "stepped_back"
             self.steps_from[loop.source] += loop.outcome == "stepped_back"
         if "retry" in event:
@@ -114,12 +115,15 @@ class State:
                 artifact.superseded_by = artifact.superseded_by or event["superseded_by"]
         if "mend" in event:
             node.notes.append(event["mend"])
-        for other in event.get("shown", ()):
-            node.shown += self.nodes[other].artifacts
+        if failed := event.get("after_failure_of"):
+            node.notes.append(f"{failed} failed: {self.nodes[failed].attempts[-1].reason}")
+            node.shown += self.nodes[failed].artifacts
 
     def _end_attempt(self, node: Progress, name: str, event: Event, at: float) -> None:
         attempt = node.attempts[-1]
-        vars(attempt).update(event["attempt"], ended=at, code=node.code, reason=node.reason)
+        said = {"note": node.reason} | event["attempt"]
+        vars(attempt).update(said, ended=at, code=node.code, reason=node.reason)
+        attempt.output = said["note"] if said["output"] is None else said["output"]
         for artifact in node.artifacts:
             artifact.superseded_by = f"attempt {attempt.number} of {name}"
         node.artifacts = [

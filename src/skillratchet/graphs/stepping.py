@@ -41,7 +41,6 @@ def steps_back(state: State, failed: list[str]) -> Iterator[Event]:
         if target not in covered:
             edge, times = f"{node} -> {target}", state.steps_from[node] + 1
             loop = {"edge": edge, "source": node, "target": target, "count": times, "total": total}
-            loop["reason"] = reason
             if total > state.allowed:
                 why = (
                     f"force_terminated: the run has used its {count(state.allowed, 'step')} back, "
@@ -55,12 +54,15 @@ def steps_back(state: State, failed: list[str]) -> Iterator[Event]:
                 }
                 yield blocked | {"loop": loop | {"outcome": "force_terminated"}}
                 continue
-            yield {"loop": loop | {"outcome": "stepped_back"}}
-            yield from run_again(state, target, f"step back {total}", f"Step back {total}, {edge}.")
+            step = {"loop": loop | {"outcome": "stepped_back"}, "after_failure_of": node}
+            first, *rest = run_again(
+                state, target, f"step back {total}", f"Step back {total}, {edge}."
+            )
+            yield from (first | step, *rest)
             covered |= reach[target]
-        why = f"Step back {state.steps_back}: {node} failed."
-        note = f"{node} failed: {reason}"
-        yield {"node": target, "state": "pending", "reason": why, "mend": note, "shown": [node]}
+        else:
+            why = f"Step back {state.steps_back}: {node} failed too."
+            yield {"node": target, "state": "pending", "reason": why, "after_failure_of": node}
 
 
 def retry(state: State, name: str, note: str, steps: int, root: Path) -> Iterator[Event]:

@@ -1,8 +1,8 @@
 """Making a paid call at most once: on disk before it starts, and on disk when it ends."""
 
 import asyncio
+import os
 import random
-import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Calls:
         self.redact = Redactor()
         self.halted: BaseException | None = None
         self._halting = asyncio.Event()
-        self._unresolved = 0
+        self._unresolved = self._in_flight = 0
 
     def halt(self, reason: BaseException) -> None:
         """Start nothing more. Calls in flight are paid for, so they finish and are recorded."""
@@ -83,12 +83,15 @@ class Calls:
 
     async def _attempt(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
         reserved = await self._account.admit(role, reserve, self._check_halt)
-        invocation = uuid.uuid4().hex
+        invocation, self._in_flight = os.urandom(16).hex(), self._in_flight + 1
         finish: dict[str, Any] = {"usd": 0.0, "stopped": True}
         try:
             start = {"id": invocation, "call": key, "role": role, "reserved": reserved}
             self._journal.append("start", start, run=self._run)
-            await self._journal.durable()
+            if self._in_flight > 1:
+                await self._journal.durable()
+            else:
+                self._journal.commit()  # there is nobody to share the sync with
             outcome = await work()
             finish = _cost(outcome.usd, reserved)
             if outcome.stored:
@@ -109,6 +112,7 @@ class Calls:
                 self.halt(error)
             raise
         finally:
+            self._in_flight -= 1
             self._account.settle(role, reserved, finish)
             finish |= {"id": invocation, "seconds": self._account.spend.seconds}
             self._journal.append(

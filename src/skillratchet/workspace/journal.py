@@ -91,6 +91,10 @@ class Journal:
         query = f"{_SELECT_HEADS} WHERE kind = ? ORDER BY run"
         return [record.run for record in self._read(query, (kind,)) if record.run]
 
+    def last_run_with(self, kind: str) -> int | None:
+        query = f"{_SELECT_HEADS} WHERE seq = (SELECT max(seq) FROM records WHERE kind = ?)"
+        return next((record.run for record in self._read(query, (kind,))), None)
+
     def last(self, key: str) -> Record | None:
         return next(self._read(f"{_SELECT} WHERE key = ? ORDER BY seq DESC LIMIT 1", (key,)), None)
 
@@ -197,6 +201,7 @@ def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
         if writable:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA wal_autocheckpoint = 200")  # a log that no longer grows syncs faster
         elif version == 0:
             db.close()
             db = sqlite3.connect(":memory:", check_same_thread=False)
