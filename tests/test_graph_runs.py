@@ -146,13 +146,13 @@ def test_a_superseded_file_satisfies_nothing():
 
 
 def test_the_sixth_step_back_is_refused_and_a_retry_grants_a_stated_number():
-    notes = []
+    notes, told = [], []
 
     def reviewer(step):
         notes.append(step.note)
         return False, f"Still wrong at {step.attempt}."
 
-    run = sr.run_graph(graph := chain(passes, reviewer))
+    run = sr.run_graph(graph := chain(lambda step: told.append(step.note), reviewer))
     assert [each.outcome for each in run.loops] == ["stepped_back"] * 5 + ["force_terminated"]
     assert states(run) == {"a": ("completed", 6), "b": ("blocked", 6)}
     assert "5 of them on b -> a. The last reason: Still wrong at 6." in run.reason
@@ -163,6 +163,7 @@ def test_the_sixth_step_back_is_refused_and_a_retry_grants_a_stated_number():
     run = sr.run_graph(graph)
     assert (run.status, run.steps_back, run.retries[0].steps_granted) == ("blocked", 7, 2)
     assert notes[6:] == ["Look again.", "", ""]
+    assert ["Look again." in each for each in told[5:]] == [False, True, False]
     assert sr.run_graph(graph, again=True).id == 2
 
 

@@ -72,6 +72,7 @@ class Progress:
     notes: list[str] = field(default_factory=list)
     shown: list[Artifact] = field(default_factory=list)
     mending: bool = False
+    retry_note: str = ""  # goes back with its next failure too
 
 
 class State:
@@ -97,6 +98,7 @@ class State:
         if "retry" in event:
             self.retries.append(retry := Retry(event["node"], **event["retry"], at=at))
             self.allowed += retry.steps_granted
+            self.nodes[retry.node].retry_note = retry.note
         self.stop = event.get("stop", "")
 
     def _apply_to_node(self, node: Progress, event: Event, at: float) -> None:
@@ -117,7 +119,9 @@ class State:
             node.notes.append(event["mend"])
         if failed := event.get("after_failure_of"):
             node.notes.append(f"{failed} failed: {self.nodes[failed].attempts[-1].reason}")
+            node.notes += filter(None, [self.nodes[failed].retry_note])
             node.shown += self.nodes[failed].artifacts
+            self.nodes[failed].retry_note = ""
 
     def _end_attempt(self, node: Progress, name: str, event: Event, at: float) -> None:
         attempt = node.attempts[-1]
@@ -132,5 +136,6 @@ class State:
         ]
         self.artifacts += node.artifacts
         node.mending = node.state == "ready"
+        node.retry_note *= node.state != "completed"
         if node.state in ("completed", "failed"):
             node.notes, node.shown = [], []
