@@ -191,7 +191,8 @@ def test_force_keeps_every_earlier_pair_of_files():
     ],
 )
 def test_every_load_refuses_a_changed_or_missing_file(mode, path, old, new, message):
-    tasks, _ = toy.make_tasks(200), baseline(mode=mode)
+    tasks = [task | {"category": task["id"][-1]} for task in toy.make_tasks(200)]
+    baseline(tasks, mode=mode)
     frozen = path.read_text()
     path.write_text(frozen.replace(old, new)) if old else path.unlink()
     for call in (sr.run, sr.learn, sr.audit):
