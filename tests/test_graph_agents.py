@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 import toy
-from mock_provider import MODELS
+from mock_provider import MODELS, Say
 
 import skillratchet as sr
 from skillratchet import Edge, Graph, Node
@@ -32,15 +32,30 @@ def pipeline(agent, **options):
             "pass",
             "VERDICT: fail\n```\nx\n```\n",
         ),
-        ("**plan.md**\n```md\nx\n```\n```\ny\n```\n**Verdict:** Pass", "pass", "x\n"),
+        (
+            "**plan.md**\n```md\nx\n```sh\ny\n```\nz\n```\n**Verdict:** Pass",
+            "pass",
+            "x\n```sh\ny\n```\nz\n",
+        ),
         ("<think>VERDICT: pass</think>```\nx\n```\n\n# Verdict\nFAIL\nNOTE: No.", "fail", "x\n"),
         ('{"verdict": "pass", "note": "ok", "files": {"plan.md": "x"}}', "pass", "x"),
+        (
+            f'<file name="plan.md"></file> and </think></file>\n{PASS}',
+            "pass",
+            "</file> and </think>",
+        ),
         (f'<file name="../plan.md">x</file><file name="/plan.md">x</file>\n{PASS}', "pass", None),
         ("```\nx\n```\nVERDICT: pass or fail", None, "x\n"),
+        ("VERDICT: fail\nNOTE: The log says 'verdict: pass', but it crashes.", "fail", None),
+        ('{"verdict": "fail", "note": "the log claims verdict: pass"}', "fail", None),
+        ("Tester's verdict: pass. I disagree. VERDICT: \u274c fail", "fail", None),
+        ("VERDICT: fail\nVERDICT: pass", None, None),
+        (Say("VERDICT: pass is what the tester said, but", cut_off=True), None, None),
     ],
 )
-def test_a_reply_gives_files_and_a_verdict(reply, verdict, plan):
-    run = sr.run_graph(pipeline(lambda task, skill: reply))
+def test_a_reply_gives_files_and_a_verdict(provider, reply, verdict, plan):
+    provider.script = lambda seen: reply
+    run = sr.run_graph(pipeline(MODELS["openai"]))
     texts = [Path(run.folder, each.path).read_text() for each in run.artifacts if each.kind]
     assert (run.attempts[0].own_verdict, texts[0] if texts else None) == (verdict, plan)
     assert len(list(Path().rglob("plan.md"))) <= len(texts)
@@ -64,6 +79,16 @@ def test_a_command_agent_writes_into_its_folder_and_reads_its_skill():
     line = 'command:cp "$SKILLRATCHET_SKILL" "$SKILLRATCHET_OUT/plan.md"; echo VERDICT: pass'
     run = sr.run_graph(pipeline(line, skill_text="Be brief."))
     assert Path(run.folder, run.artifacts[0].path).read_text() == "Be brief."
+
+
+def test_a_quotation_does_not_replace_a_file_that_the_agent_wrote():
+    def agent(task, skill):
+        (task.out / "work.py").write_text("The whole.")
+        return f"work.py:\n```\nA part.\n```\nUse it so:\n```\npython work.py\n```\n{PASS}"
+
+    run = sr.run_graph(pipeline(agent))
+    (artifact,) = run.artifacts
+    assert (artifact.kind, Path(run.folder, artifact.path).read_text()) == ("plan", "The whole.")
 
 
 def test_a_failed_check_overrules_the_agent_and_both_are_shown():
@@ -133,8 +158,9 @@ def test_a_graph_is_an_agent_and_a_blocked_run_scores_zero():
     assert sr.run(toy.make_tasks(10), "graph:g.yaml").failures == {}
 
 
-def test_edits_go_to_the_skill_of_the_node_at_fault():
-    write_graph_project()
+@pytest.mark.parametrize("review", ["grep -q right $SKILLRATCHET_IN/answer.txt", "true"])
+def test_edits_go_to_the_skill_of_the_node_at_fault(review):
+    write_graph_project(review)
     result = sr.learn(
         toy.make_tasks(60), "graph:g.yaml", teacher=toy.Teacher(), budget=sr.Budget(300)
     )

@@ -152,3 +152,14 @@ def test_a_bad_file_is_named(text, message):
     Path("g.yaml").write_text(text)
     with pytest.raises(sr.UserError, match=f"^g.yaml.*{message}"):
         sr.lint_graph("g.yaml")
+
+
+def test_yaml_s_own_forms_and_plain_braces_are_read():
+    Path("g.yaml").write_text(r"""
+params: {a: x, b: "{{a}}-y"}
+nodes:
+  - &first {id: a, check: null, run: "echo {{b}} '{{json .State}}' '\\{{kept}}'"}
+  - {<<: *first, id: b}
+edges: [{from: a, to: b, produces: null}, {from: b, to: a, condition: fail}]
+""")
+    assert sr.run_graph("g.yaml").attempts[1].output == "x-y {{json .State}} {{kept}}"

@@ -100,6 +100,11 @@ def test_an_optional_log_never_blocks():
         (["run.log", "x"], ["log", "plan"], {"run.log": "log", "x": "plan"}),
         (["plan/a.md", "plan/b.md", "x"], ["plan"], {"plan/a.md": "plan", "plan/b.md": "plan"}),
         (["x"], ["plan", Kind("log", required=False)], {"x": "plan"}),
+        (["x.py", "build.log"], ["plan"], {"x.py": "plan"}),
+        (["plan.html", "plan.log"], ["plan", "log"], {"plan.html": "plan", "plan.log": "log"}),
+        (["plan/log.py"], ["plan", Kind("log", required=False)], {"plan/log.py": "plan"}),
+        (["error.log"], ["plan"], {}),
+        (["data.json"], ["data.csv"], {}),
         (["x", "y"], ["plan"], {}),
         (["x"], ["plan", "log"], {}),
     ],
@@ -155,7 +160,7 @@ def test_the_sixth_step_back_is_refused_and_a_retry_grants_a_stated_number():
     run = sr.run_graph(graph := chain(lambda step: told.append(step.note), reviewer))
     assert [each.outcome for each in run.loops] == ["stepped_back"] * 5 + ["force_terminated"]
     assert states(run) == {"a": ("completed", 6), "b": ("blocked", 6)}
-    assert "5 of them on b -> a. The last reason: Still wrong at 6." in run.reason
+    assert all(each in run.reason for each in ("b -> a", "step back 6", "Still wrong at 6."))
     assert sr.run_graph(graph).spend.calls == 12
     with pytest.raises(sr.UserError, match="only a blocked node"):
         sr.retry_node("a")
@@ -173,7 +178,7 @@ def test_the_sixth_step_back_is_refused_and_a_retry_grants_a_stated_number():
         (Node("a", run="echo no luck; exit 4"), "entry_failed", "exit code 4: no luck"),
         (Node("a", run="sleep 30", timeout=0.1), "entry_failed", "timeout"),
         (Node("a", function=lambda step: 1 / 0), "entry_failed", "ZeroDivisionError"),
-        (Node("a", function=lambda step: 0.5), "entry_failed", "it must return"),
+        (Node("a", function=lambda step: 0.5), "cannot_run", "It must return"),
         (Node("a", run="./absent.sh"), "cannot_run", "absent.sh"),
     ],
 )
@@ -344,3 +349,79 @@ def test_a_graph_that_passes_lint_never_meets_a_missing_input(data, rng):
     for edge in graph.edges:
         required = {kind.kind for kind in [*edge.produces, *edge.needs] if kind.required}
         assert all(required <= kinds for node, kinds in handed if node.split("/")[0] == edge.target)
+
+
+def two(first, second, **edge):
+    return Graph([first, second], [Edge("a", "b", **edge), Edge("b", "a", "fail")])
+
+
+@pytest.mark.parametrize(
+    ("node", "steps"),
+    [
+        (Node("b", function=lambda step: undefined), 1),  # noqa: F821
+        (Node("b", run="python3 absent.py"), 0),
+        (Node("b", agent="command:echo Not logged in >&2; exit 1"), 0),
+        (Node("b", run="sh -c ehco"), 5),
+    ],
+)
+def test_a_node_s_own_breakage_does_not_burn_the_steps_back(node, steps):
+    run = sr.run_graph(two(Node("a", function=passes), node))
+    assert (run.nodes["b"].status, run.steps_back) == ("blocked", steps)
+
+
+def test_a_declared_file_has_no_stand_in_and_the_last_node_s_is_required():
+    first = Node("a", function=writes("stderr.txt"), outputs=["./dist/"])
+    last = Node("b", function=passes, outputs=["report.pdf"])
+    assert sr.run_graph(two(first, last, produces=["app"])).nodes["a"].status == "blocked"
+    first = Node("a", function=writes("dist/x", "dist/y"), outputs=["./dist/"])
+    run = sr.run_graph(two(first, last, produces=["app"]), again=True)
+    assert "expected as report.pdf" in run.reason
+
+
+def test_what_is_required_of_a_sub_graph_is_required_of_the_node_that_makes_it():
+    inner = chain(passes, passes, produces=[Kind("log", required=False)])
+    run = sr.run_graph(two(Node("a", graph=inner), Node("b", function=passes), produces=["log"]))
+    assert (run.nodes["a/a"].code, run.nodes["a/b"].attempts) == ("missing_required_output", 0)
+
+
+def test_each_node_on_the_way_back_is_told_what_to_mend():
+    def middle(step):
+        writes(*["mended"] * ("Mend b." in step.note))(step)
+
+    run = sr.run_graph(chain(passes, middle, lambda step: (step.attempt > 1, "Mend b.")))
+    assert [each.name for each in run.artifacts] == ["mended"]
+
+
+def test_a_changed_script_or_setting_runs_its_node_again_and_no_other():
+    Path("b.sh").write_text("true")
+    Path("g.yaml").write_text(
+        'nodes: [{id: a, run: "true"}, {id: b, run: sh b.sh}, {id: c, run: "{{last}}"}]\n'
+        "edges: [{from: a, to: b}, {from: b, to: c}, {from: b, to: a, condition: fail},\n"
+        "  {from: c, to: c, condition: fail}]\nmax_steps_back: 0"
+    )
+    toy.cli("graph", "run", "g.yaml", "--input", "Go.", "--param", "last=false", code=1)
+    assert "has a goal" in toy.cli("graph", "run", "g.yaml", "--param", "last=true", code=2).stderr
+    Path("b.sh").write_text(": mended")
+    run = toy.cli_json("graph", "run", "--param", "last=true")
+    assert [node["attempts"] for node in run["nodes"].values()] == [1, 2, 2]
+    assert "Nothing ran" in toy.cli("graph", "run").stdout
+
+
+def test_branches_of_unknown_cost_do_not_pass_the_cap_together():
+    async def left(step):
+        return sr.Reply(True, usd=0.6)
+
+    run = sr.run_graph(diamond(passes, left, lambda step: left(step)), budget=sr.Budget(usd=1))
+    assert (run.status, run.spend.usd) == ("stopped", 0.6)
+
+
+def test_a_command_does_not_outlive_a_killed_run():
+    Path("g.yaml").write_text(
+        'nodes: [{id: a, run: "true & wait; touch began; sleep 1; touch late"}]'
+    )
+    with subprocess.Popen(toy.command("graph", "run", "g.yaml")) as child:
+        while not Path("began").exists() and child.poll() is None:
+            time.sleep(0.005)
+        child.kill()
+    time.sleep(1.3)
+    assert (Path("began").exists(), Path("late").exists()) == (True, False)

@@ -13,6 +13,8 @@ from skillratchet.core.text import placeholders, skill_placeholders, without_thi
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.skills.layout import instructions_for, tool_description
 
+CUT_OFF = "[the reply was cut off at the token limit]"
+
 
 class ChatAgent:
     """`labels` are options that all tasks share: they are listed once, and answered by name."""
@@ -46,7 +48,7 @@ class ChatAgent:
             if done.cut_off and not without_thinking(done.message.text):
                 raise ValueError("the reply was cut off before any answer; raise max_tokens")
             if not done.message.calls:
-                trace += ["[the reply was cut off at the token limit]"] * done.cut_off
+                trace += [CUT_OFF] * done.cut_off
                 return Reply(done.message.text, "\n".join(trace))
             messages.append(done.message)
             trace += filter(None, [done.message.text])

@@ -24,10 +24,10 @@ def graph_settings(
 ) -> dict[str, Any]:
     """The file's skill and parameters are for its own agent, which may not be this graph."""
     settings = load_settings(config, {})
+    if graph is None:  # that run has its own
+        return _overlaid({k: v for k, v in settings.items() if k == "workspace"}, flags)
     own = str(settings.get("agent")).removeprefix("graph:")
-    same = graph and (
-        own == graph or (settings.get("folder", Path()) / own).resolve() == Path(graph).resolve()
-    )
+    same = own == graph or (settings.get("folder", Path()) / own).resolve() == Path(graph).resolve()
     unused = [] if same else ["skill", "params"]
     return _overlaid({k: v for k, v in settings.items() if k not in unused}, flags)
 

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skillratchet.agents.command import CommandAgent
+from skillratchet.agents.function import FunctionAgent
 from skillratchet.api.settings import Settings
+from skillratchet.core.constants import constants_read, defining
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Model
 from skillratchet.core.shell import ShellCommand
 from skillratchet.core.values import Skill
@@ -31,16 +34,13 @@ class GraphParts:
         self._settings, self._parts = settings, parts
         self.workflow, self.warnings = load_workflow(*graph_arguments(settings))
         self.skills = NodeSkills(self.workflow.tree)
-        self._commands: list[tuple[ShellCommand, Path]] = []
         self._models: list[Model] = []
         self._by_function: dict[tuple[int, float | None, float | None], Action] = {}
 
     def agent(self, skill: Skill) -> GraphAgent:
         version = str(self._settings.agent_version)
         actions = self.actions
-        return GraphAgent(
-            self.workflow, actions, self.skills, skill, self._commands, self._models, version
-        )
+        return GraphAgent(self.workflow, actions, self.skills, skill, self._models, version)
 
     def models(self) -> list[Model]:
         return self._models if self.actions else []
@@ -59,12 +59,12 @@ class GraphParts:
         spec, settings = leaf.spec, self._settings
         seconds = spec.timeout or settings.timeout
         if spec.run:
-            return self._command(spec.run, leaf, spec.usd or 0.0)
+            return self._command(spec.run, leaf, spec.usd)
         if spec.function:
             function = self._parts.function(spec.function, leaf.folder)
             # Reading a function's source is slow, and one function may serve many nodes.
             if (key := (id(function), seconds, spec.usd)) not in self._by_function:
-                self._by_function[key] = FunctionAction(function, seconds, spec.usd or 0.0)
+                self._by_function[key] = FunctionAction(function, seconds, spec.usd)
             return self._by_function[key]
         given = spec.agent or settings.node_agent
         if given is None:
@@ -78,11 +78,14 @@ class GraphParts:
         if spec.tools and not agent.models:
             raise UserError("tools are for a model agent; a function or a command has its own.")
         self._models += agent.models
-        self._commands += [(agent.command, leaf.folder)] if isinstance(agent, CommandAgent) else []
         check = self._command(spec.check, leaf, 0.0) if spec.check else None
-        return AgentAction(agent, spec.prompt or "", check, str(settings.agent_version))
+        named = (
+            defining(constants_read(self._parts.functions[-1]))
+            if isinstance(agent, FunctionAgent)
+            else {}
+        )
+        return AgentAction(agent, spec.prompt or "", check, digest(settings.agent_version, named))
 
-    def _command(self, line: str, leaf: Leaf, usd: float) -> CommandAction:
+    def _command(self, line: str, leaf: Leaf, usd: float | None) -> CommandAction:
         command = ShellCommand(line, leaf.folder, leaf.spec.timeout or self._settings.timeout)
-        self._commands.append((command, leaf.folder))
         return CommandAction(CommandAgent(command, "", usd, None))

@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.api.flow import Start, carry_out
-from skillratchet.api.graph_runs import COMMAND, graph_run, latest_run
+from skillratchet.api.graph_runs import (
+    COMMAND,
+    graph_run,
+    graph_runs,
+    latest_run,
+    save_call,
+    stored_call,
+)
 from skillratchet.api.parts import is_graph
 from skillratchet.api.plan import Plan
 from skillratchet.api.resume import resume_notes
 from skillratchet.api.rigging import Rigging
 from skillratchet.api.settings import check_settings, portable
 from skillratchet.core.errors import UserError
-from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.values import Task
 from skillratchet.graphs import job
@@ -23,7 +30,7 @@ from skillratchet.graphs.reading import TEMPLATES, GraphSource
 from skillratchet.graphs.status import GraphRun, ending
 from skillratchet.tasks.scorers.matching import ByTask
 from skillratchet.workspace.journal import Journal, reading
-from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, end_run
+from skillratchet.workspace.runs import RunRecord, begin_run, end_run
 
 
 def run_graph(
@@ -54,24 +61,22 @@ def run_graph(
 
 
 def _go_on(number: int | None, given: dict[str, Any]) -> GraphRun:
+    """With the run's last settings, and the given ones laid over them."""
     with reading(workspace := check_settings(given).workspace) as journal:
         run = latest_run(journal, number)
-        if run.result is not None:
-            return replace(graph_run(journal, run), reused=True)
-    if (call := run.about["call"]) is None:
-        raise UserError(f"Run {run.number} cannot be made from the journal. Repeat its first call.")
+        if (call := stored_call(journal, run.number)) is None:
+            if run.result is not None:
+                return replace(graph_run(journal, run), reused=True)
+            raise UserError(f"Run {run.number} cannot be made from the journal. Repeat its call.")
     paths = {name: workspace.resolve() / path for name, path in call["paths"].items()}
-    raised = {name: cap for name, cap in vars(check_settings(given).budget).items() if cap}
-    budget = call["settings"].get("budget", {}) | raised
     settings = call["settings"] | {name: paths[name] for name in paths.keys() & ("skill", "folder")}
-    settings |= {name: given[name] for name in given.keys() & ("workspace", "quiet", "concurrency")}
-    graph = paths.get("graph", call["template"])
+    caps = {name: cap for name, cap in vars(check_settings(given).budget).items() if cap}
+    merged = {"budget": settings.get("budget", {}) | caps}
+    merged["params"] = settings.get("params", {}) | given.get("params", {})
+    merged |= {"node_agent": given["agent"]} if given.get("agent") else {}
+    graph, goal = paths.get("graph", call["template"]), run.about["input"]
     return run_graph(
-        graph,
-        run.about["input"],
-        workdir=paths["workdir"],
-        run=run.number,
-        **settings | {"budget": budget},
+        graph, goal, workdir=paths["workdir"], run=run.number, **settings | given | merged
     )
 
 
@@ -98,40 +103,48 @@ class _Call:
         assert isinstance(agent, GraphAgent)
         rigging.wire(agent, ByTask(), None)
         self._agent, self._skills = agent, agent.skills.by_node(rigging.skill)
+        self._definitions = definitions(agent.workflow, agent.actions, self._skills)
 
     def start(self, journal: Journal) -> Start:
         """A run keeps its identity when nodes change: those, and what follows them, run again."""
         workflow = self._agent.workflow
         edges = {node: about["after"] for node, about in workflow.outline["nodes"].items()}
         place = _relative(self.workdir, journal), self._file and _relative(self._file, journal)
-        params = sorted(self.rigging.settings.params.items())
-        identity = digest(COMMAND, workflow.name, sorted(edges.items()), self.goal, params, place)
-        runs = [
-            r
-            for r in all_runs(journal)
-            if r.identity == identity and self.number in (None, r.number)
-        ]
+        self._graph = digest(workflow.name, sorted(edges.items()), place)
+        identity, every = digest(COMMAND, self._graph, self.goal), graph_runs(journal)
+        runs = [r for r in every if r.identity == identity and self.number in (None, r.number)]
         if self.number and not runs:
             raise UserError(
                 f"Run {self.number} had other nodes or edges. Name the graph, to run anew."
             )
+        unfinished = [r for r in every if r.about["graph"] == self._graph and r.result is None]
+        if unfinished and not (runs or self.goal or self.again):
+            raise UserError(
+                f"Run {unfinished[-1].number} of this graph has a goal, and is not finished. "
+                "`graph run` with no file goes on with it; --again starts a run with no goal."
+            )
         run = runs[-1] if runs and self._goes_on(journal, runs[-1]) else None
         notes = [*self.rigging.notes, *resume_notes(journal, run)]
+        if runs and not (run or self.again):
+            notes.append(
+                f"A node or script has changed since run {runs[-1].number}, so all run anew."
+            )
         return Start(identity=identity, run=run, plan=Plan(COMMAND, 0, None, None, notes=notes))
 
     def go(self, journal: Journal, start: Start) -> GraphRun:
-        rigging, agent, run = self.rigging, self._agent, start.run
+        rigging, agent, run, redact = self.rigging, self._agent, start.run, Redactor()
         if run and run.result is not None:
             return replace(graph_run(journal, run), reused=True)
-        about = {"agent": agent.name, "input": self.goal, "call": self._as_stored(journal)}
-        if (masked := Redactor()(about)) != about:
-            about = masked | {"call": None}
+        about = redact({"agent": agent.name, "input": self.goal, "graph": self._graph})
         run = run or begin_run(journal, COMMAND, start.identity, about)
+        call = self._as_stored(journal)
+        save_call(
+            journal, run.number, call if redact([call, self.goal]) == [call, self.goal] else None
+        )
         job.save_outline(journal, run.number, agent.workflow.outline)
         state, root = job.stored_state(journal, run.number), job.run_folder(journal, run.number)
-        setting = Setting(
-            Task("", self.goal), self._skills, root, self.workdir, rigging.settings.concurrency
-        )
+        goal, at_once = Task("", self.goal), rigging.settings.concurrency
+        setting = Setting(goal, self._skills, root, self.workdir, at_once, self._definitions)
         rigging.execute(
             journal,
             run,
@@ -140,12 +153,8 @@ class _Call:
         )
         result = job.report(journal, run, state, rigging.spend)
         if result.status == "completed":
-            ended = {
-                "status": "completed",
-                "spend": asdict(result.spend),
-                "made_by": self._made_by(),
-            }
-            end_run(journal, run.number, ended)
+            ended = {"status": "completed", "spend": asdict(result.spend)}
+            end_run(journal, run.number, ended | {"made_by": self._made_by()})
         return result
 
     def _goes_on(self, journal: Journal, run: RunRecord) -> bool:
@@ -154,14 +163,8 @@ class _Call:
         return not self.again or ending(job.stored_state(journal, run.number))[0] == "stopped"
 
     def _made_by(self) -> str:
-        """With the scripts as they are now, which for a finished run is as its nodes left them."""
-        agent = self._agent
-        scripts = [
-            media_digest(str(self.workdir / word)).removeprefix(str(self.workdir))
-            for word in agent.scripts_named
-        ]
-        nodes = definitions(agent.workflow, agent.actions, self._skills)
-        return digest(nodes, agent.workflow.outline, scripts, self.rigging.values)
+        scripts = job.script_digests(self._agent.actions, self.workdir)
+        return digest(self._definitions, scripts, self.rigging.values)
 
     def _as_stored(self, journal: Journal) -> dict[str, Any] | None:
         """What it takes to go on with no arguments. Python's own objects cannot be stored."""

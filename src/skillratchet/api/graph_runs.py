@@ -52,6 +52,16 @@ def retry_node(
         return graph_run(journal, latest_run(journal, number))
 
 
+def save_call(journal: Journal, run: int, call: dict[str, Any] | None) -> None:
+    journal.append("call", {"call": call}, run=run, key=f"call:{run}")
+
+
+def stored_call(journal: Journal, run: int) -> dict[str, Any] | None:
+    """What it takes to go on with no arguments, if that could be stored."""
+    record = journal.last(f"call:{run}")
+    return record.body["call"] if record else None
+
+
 def graph_runs(journal: Journal) -> list[RunRecord]:
     return [run for run in all_runs(journal) if run.command == COMMAND]
 

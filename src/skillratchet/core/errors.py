@@ -42,10 +42,6 @@ class StepLimitError(CostlyError):
         self.trace = trace
 
 
-class CannotRun(OperationalError):
-    """The shell did not find the command, or could not execute it."""
-
-
 class TimeLimitError(CostlyError):
     """The user's function or command ran past its time limit."""
 

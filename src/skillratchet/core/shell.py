@@ -10,10 +10,11 @@ import signal
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
-from skillratchet.core.errors import CannotRun, OperationalError, TimeLimitError, UserError
+from skillratchet.core.errors import OperationalError, TimeLimitError, UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.steps import step_variables
 from skillratchet.core.text import excerpt
@@ -23,6 +24,8 @@ TEMPORARY_FAULT = 75  # EX_TEMPFAIL
 _CANNOT_RUN = (126, 127)
 _SHELL_WORDS = {"cd", "exit", "exec", "export", "for", "if", "case", "while", "read", "set", "."}
 _INTERPRETER = re.compile(r"python[\d.]*|(ba|z)?sh|node|ruby|perl")
+# It ends the command's processes if ours is killed. It is detached, so `wait` ignores it.
+_WATCHER = "( ({{ read _; kill -9 0; }} </dev/fd/{}) >/dev/null 2>&1 & ); "
 _MAX_OUTPUT = 16 << 20
 
 
@@ -45,7 +48,7 @@ class ShellCommand:
         digests = [media_digest(str(self._folder / word)) for word in self.scripts]
         self.identity = digest(line, [each.removeprefix(str(self._folder)) for each in digests])
 
-    def check(self) -> Self:
+    def check(self, folder: Path | None = None) -> Self:
         """Refuse now what could only fail at every call."""
         try:
             program, *rest = shlex.split(self.line) or [""]
@@ -55,10 +58,11 @@ class ShellCommand:
             raise UserError("The command is empty. Write it after 'command:'.")
         if program in _SHELL_WORDS or set(program) & set("=$({~!;|&<>"):
             return self
-        if not shutil.which(str(self._folder / program) if "/" in program else program):
+        folder = folder or self._folder
+        if not shutil.which(str(folder / program) if "/" in program else program):
             raise UserError(f"The command's program {program!r} is missing or not executable.")
         script = rest[0] if rest and _INTERPRETER.fullmatch(Path(program).name) else ""
-        if _is_code(script) and not (set(script) & set("$~*") or (self._folder / script).exists()):
+        if _is_code(script) and not (set(script) & set("$~*") or (folder / script).exists()):
             raise UserError(f"The command's script {script!r} is missing.")
         return self
 
@@ -74,7 +78,8 @@ class ShellCommand:
         env = os.environ | {f"SKILLRATCHET_{name}": str(path) for name, path in variables.items()}
         with given.open("rb") as reading, out.open("wb") as stdout, err.open("wb") as stderr:
             process = await asyncio.create_subprocess_shell(
-                self.line,
+                _WATCHER.format(lifeline := _lifeline()) + self.line,
+                pass_fds=[lifeline],
                 stdin=reading,
                 stdout=stdout,
                 stderr=stderr,
@@ -91,12 +96,18 @@ class ShellCommand:
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
         finished = Finished(code, _tail(out), _tail(err))
-        if code == TEMPORARY_FAULT or code in _CANNOT_RUN:
+        # In a graph, such a code may come from the work that is being tested.
+        cannot_run = code in _CANNOT_RUN and not isinstance(task, Step)
+        if code == TEMPORARY_FAULT or cannot_run:
             message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}".strip(": ")
-            raise (
-                CannotRun(message, fatal=True) if code in _CANNOT_RUN else OperationalError(message)
-            )
+            raise OperationalError(message, fatal=cannot_run)
         return finished
+
+
+@cache
+def _lifeline() -> int:
+    """A pipe that nobody writes to, and that ends when this process does, however it dies."""
+    return os.pipe()[0]
 
 
 def _is_code(word: str) -> bool:

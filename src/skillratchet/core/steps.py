@@ -18,16 +18,20 @@ def step_variables(task: Task, scratch: Path) -> dict[str, object]:
     return {
         "OUT": task.out,
         "IN": _copied(task.inputs, scratch / "inputs"),
+        "EARLIER": _copied(task.earlier, scratch / "earlier"),
         **{name: text.replace("\0", "")[:_LONGEST_VARIABLE] for name, text in texts.items()},
     }
 
 
 def _copied(files: Sequence[Handed], folder: Path) -> Path:
-    """Each under its own name or, where two share one, in a folder named after its producer."""
+    """Files that share a name go under their producers'. An optional one moves no required one."""
     folder.mkdir()
     uses = Counter(each.name for each in files)
+    required = Counter(each.name for each in files if each.required)
     for each in files:
-        copy = folder / (each.producer if uses[each.name] > 1 else "") / each.name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(each.path, copy)
+        places = [each.producer] * (uses[each.name] > 1)
+        places += [""] * (uses[each.name] == 1 or (each.required and required[each.name] == 1))
+        for place in places if each.path.exists() else ():
+            (copy := folder / place / each.name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(each.path, copy)
     return folder

@@ -94,6 +94,7 @@ class Handed:
     producer: str
     name: str
     path: Path
+    required: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,12 @@ from string import ascii_uppercase as LETTERS
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
+from skillratchet.core.errors import CostlyError, StepLimitError, UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
-from skillratchet.core.shell import ShellCommand
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.graphs.actions import Action
-from skillratchet.graphs.engine import Engine, Setting, Work, definitions
+from skillratchet.graphs.engine import Engine, Setting, Work
 from skillratchet.graphs.node_skills import NodeSkills
 from skillratchet.graphs.state import Event, State
 from skillratchet.graphs.status import ending
@@ -33,18 +32,19 @@ class GraphAgent:
         actions: Mapping[str, Action],
         skills: NodeSkills,
         skill: Skill,
-        commands: Sequence[tuple[ShellCommand, Path]],
         models: Sequence[Model],
         version: str,
     ) -> None:
         self.workflow, self.actions, self.skills, self.models = workflow, actions, skills, models
         self.name, tree = f"graph:{workflow.name}", workflow.tree
-        costs = [action.usd for action in actions.values()]
+        unknown = any(each.usd is None and each.is_agent for each in actions.values())
         # The most that a rollout can cost: every node again at each step back, an agent twice.
-        most = sum((a.usd or 0) * (1 + a.may_mend) for a in actions.values())
-        self.usd = None if None in costs else most * (1 + tree.graph.max_steps_back)
+        most = sum((each.usd or 0) * (1 + each.is_agent) for each in actions.values())
+        self.usd = None if unknown else most * (1 + tree.graph.max_steps_back)
         skills.shared(skill)
-        self.scripts_named = [word for command, _ in commands for word in command.scripts]
+        commands = [
+            (c, tree.leaves[node].folder) for node, a in actions.items() for c in a.commands
+        ]
         self._scripts = {
             word: (folder / word).absolute()
             for command, folder in commands
@@ -60,7 +60,8 @@ class GraphAgent:
         ]
         self.identity = digest(
             workflow.outline,
-            definitions(workflow, actions, {}),
+            [actions[node].identity for node in workflow.order],
+            [vars(workflow.contracts.promises[node]) for node in workflow.order],
             [command.identity for command, _ in commands],
             [media_digest(str(file)) for file in files],
             skills.not_in(skill),
@@ -76,10 +77,9 @@ class GraphAgent:
             try:
                 await Engine(self.workflow, self.actions, setting, state, host).run()
                 if (why := ending(state))[0] == "completed":
-                    return Reply(self._answer(state, root), self._trace(state, skill), host.usd)
-                if any(each.code == "cannot_run" for each in state.nodes.values()):
-                    raise OperationalError(why[1], fatal=True)
-                raise StepLimitError(why[1], self._trace(state, skill))
+                    author, answer = self._answer(state, root)
+                    return Reply(answer, self._trace(state, skill, author), host.usd)
+                raise StepLimitError(why[1], self._trace(state, skill, None))
             except CostlyError as error:
                 error.usd = host.usd
                 raise
@@ -90,30 +90,34 @@ class GraphAgent:
         for name in tree.graph.files:
             (copy := workdir / name).parent.mkdir(parents=True, exist_ok=True)
             source = tree.folder / name
-            shutil.copytree(source, copy, dirs_exist_ok=True) if source.is_dir() else shutil.copy(
-                source, copy
-            )
+            if source.is_dir():
+                shutil.copytree(source, copy, dirs_exist_ok=True)
+            else:
+                shutil.copy(source, copy)
         for name, script in self._scripts.items():
             if not (copy := workdir / name).exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(script, copy)
         return workdir
 
-    def _answer(self, state: State, root: Path) -> str:
-        wanted = self.workflow.tree.graph.answer
-        for node in reversed(self.workflow.order):
-            artifacts = state.nodes[node].artifacts
-            if its := [a for a in artifacts if wanted in (a.kind, Path(a.name).stem)]:
-                return "\n".join((root / a.path).read_text("utf-8", "replace") for a in its).strip()
-        return (
-            state.nodes[wanted if wanted in state.nodes else self.workflow.order[-1]]
-            .attempts[-1]
-            .output
-        )
+    def _answer(self, state: State, root: Path) -> tuple[str, str]:
+        """Its author, and its text."""
+        wanted, order = self.workflow.tree.graph.answer, self.workflow.order
+        for node in reversed(order):
+            if its := [
+                a for a in state.nodes[node].artifacts if wanted in (a.kind, Path(a.name).stem)
+            ]:
+                texts = [(root / each.path).read_text("utf-8", "replace") for each in its]
+                return node, "\n".join(texts).strip()
+        node = [order[-1], *(each for each in order if f"{each}/".startswith(f"{wanted}/"))][-1]
+        return node, state.nodes[node].attempts[-1].output
 
-    def _trace(self, state: State, skill: Skill) -> str:
+    def _trace(self, state: State, skill: Skill, author: str | None) -> str:
         files = {node: self.skills.file_of(node, skill) for node in state.nodes}
-        suspects = [*_suspects(state), *reversed([each.node for each in state.attempts])]
+        # A wrong answer is its author's, or else the fault of what came before it.
+        order = self.workflow.order
+        upstream = order[order.index(author) :: -1] if author else []
+        suspects = [*_suspects(state), *upstream, *reversed([each.node for each in state.attempts])]
         blamed = next(filter(None, map(files.get, suspects)), None)
         lines = [f"{BLAME}{blamed}"] if blamed else []
         for each in state.attempts:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from posixpath import normpath
 from typing import Literal
 
 from skillratchet.graphs.kinds import Promise, resolve
@@ -33,12 +34,12 @@ class Contracts:
             for name in ("produces", "needs")
             for item in getattr(link.edge, name)
         ]
-        # Promises come before the needs that rest on them, and what is required before the rest.
-        for link, kind, produces in sorted(clauses, key=lambda c: (not c[2], not c[1].required)):
+        for link, kind, produces in sorted(clauses, key=_turn):
             inputs = self._produced(link, kind) if produces else self._needed(link, kind)
             for member in link.target.members:
                 self.inputs[member] += inputs
         for node, leaf in tree.leaves.items():
+            self.promises[node].handed.extend(sorted({each.kind for each in self.inputs[node]}))
             if leaf.spec.outputs:
                 self._check_outputs(node)
 
@@ -48,6 +49,9 @@ class Contracts:
         inside = self._nearest(link, kind, set(source.members)) if len(source.members) > 1 else []
         if any(each.required == kind.required for each in inside):
             return inside
+        if inside:  # optional within the sub-graph, and required of it
+            self.promises[inside[0].producer].kinds[kind.kind] = True
+            return [replace(inside[0], required=True), *inside[1:]]
         if len(source.ends) > 1:
             self._no_producer(link, kind, inside)
             return []
@@ -86,15 +90,21 @@ class Contracts:
 
     def _resolved(self, node: str, kinds: dict[str, bool], by_elimination: bool) -> dict[str, str]:
         outputs = self._leaves[node].spec.outputs
-        named = {each.file: each.kind for each in outputs if isinstance(each, Output)}
-        files = [each for each in outputs if isinstance(each, str)]
+        named = {normpath(each.file): each.kind for each in outputs if isinstance(each, Output)}
+        files = [normpath(each) for each in outputs if isinstance(each, str)]
         files += [file for file, kind in named.items() if kind in kinds]
-        return resolve(files, Promise(kinds, named), by_elimination)
+        return resolve(files, Promise(kinds, named, self.promises[node].handed), by_elimination)
 
     def _check_outputs(self, node: str) -> None:
         promise, outputs = self.promises[node], self._leaves[node].spec.outputs
         promise.declared.update(self._resolved(node, promise.kinds, by_elimination=True))
         files = [each if isinstance(each, str) else each.file for each in outputs]
+        for output in () if self._leaves[node].after else outputs:  # no edge can ask for these
+            file = normpath(output if isinstance(output, str) else output.file)
+            promise.declared[file] = (
+                file.replace("*", "file") if isinstance(output, str) else output.kind
+            )
+            promise.kinds[promise.declared[file]] = True
         for kind, required in promise.kinds.items():
             tried = [file.replace("*", kind) for file in files if "*" in file]
             if kind not in [*promise.declared.values(), *resolve(tried, promise, False).values()]:
@@ -116,6 +126,12 @@ class Contracts:
             fix = f"Add `produces: [{name}]` to the edge from the node that writes it."
         code = "no_producer" if kind.required else "optional_never_produced"
         self.problems.append(Problem(code, link.label, message, fix, _severity(kind.required)))
+
+
+def _turn(clause: tuple[Link, Kind, bool]) -> tuple[bool, int, bool]:
+    """Promises come before the needs that rest on them, and inner ones before a sub-graph's."""
+    link, kind, produces = clause
+    return not produces, len(link.source.members) * produces, not kind.required
 
 
 def _severity(required: bool) -> Literal["error", "warning"]:

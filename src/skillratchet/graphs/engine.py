@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,6 +16,7 @@ from skillratchet.core.values import Handed, Skill, Step, Task
 from skillratchet.graphs import stepping
 from skillratchet.graphs.actions import Action, perform
 from skillratchet.graphs.gates import files_in, gather_inputs, judge, missing_input
+from skillratchet.graphs.kinds import resolve
 from skillratchet.graphs.state import Artifact, Event, State
 from skillratchet.graphs.workflow import Workflow
 from skillratchet.runner.calls import Outcome
@@ -42,18 +43,20 @@ class Setting:
     root: Path
     workdir: Path
     concurrency: int
+    definitions: Mapping[str, str] = field(default_factory=dict)
 
 
 def definitions(
     workflow: Workflow, actions: Mapping[str, Action], skills: Mapping[str, Skill]
 ) -> dict[str, str]:
     """A node's result holds only while this stays the same."""
-    promises = workflow.contracts.promises
+    promises, inputs = workflow.contracts.promises, workflow.contracts.inputs
     return {
         node: digest(
             action.identity,
             dict(skills[node].files) if node in skills else None,
             vars(promises[node]),
+            list(map(vars, inputs[node])),
         )[:12]
         for node, action in actions.items()
     }
@@ -72,22 +75,18 @@ class Engine:
         self._contracts, self._actions = workflow.contracts, actions
         self._setting, self._state, self._host = setting, state, host
         self._workers: set[asyncio.Task[None]] = set()
-        self._running = 0
+        self._running: set[str] = set()
         self._waits_for: dict[str, int] = {}
         self._due: dict[str, None] = {}
         self._failed: list[str] = []
         self._doomed: dict[str, None] = {}  # what the steps back that are due will run again
         self._error: BaseException | None = None
         self._idle = asyncio.Event()
-        self._definitions = definitions(workflow, actions, setting.skills)
+        self._definitions = setting.definitions
 
     async def run(self) -> None:
         """Raises Stopped once the attempts in flight have ended."""
         nodes = self._state.nodes
-        for node, each in nodes.items():
-            if each.state != "pending" and each.definition not in ("", self._definitions[node]):
-                why = "It runs again, since its definition has changed."
-                self._record_all(stepping.run_again(self._state, node, f"a change to {node}", why))
         self._take_stock(nodes)
         for node in [node for node, each in nodes.items() if each.state == "failed"]:
             self._note_failure(node)
@@ -127,14 +126,14 @@ class Engine:
             if (
                 self._failed
                 and not self._error
-                and all(nodes[n].state != "running" for n in self._doomed)
+                and not any(n in self._doomed for n in self._running)
             ):
                 failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
                 self._record_all(stepping.steps_back(self._state, failed))
                 self._take_stock(doomed)
-            while self._due and self._running < self._setting.concurrency and not self._error:
+            while self._due and len(self._running) < self._setting.concurrency and not self._error:
                 del self._due[node := next(iter(self._due))]
-                if node not in self._doomed or nodes[node].state == "running":
+                if node not in self._doomed and nodes[node].state != "blocked":
                     starts += self._start(node)
         except Exception as error:  # such as a full disk
             self._error = error
@@ -162,8 +161,8 @@ class Engine:
             self._host.record({"node": node, "state": "blocked", "code": code, "reason": reason})
             return []
         started = {"node": node, "state": "running", "reason": "Its inputs are there."}
-        self._host.record(started | {"definition": self._definitions[node]})
-        self._running += 1
+        self._host.record(started | {"definition": self._definitions.get(node, "")})
+        self._running.add(node)
         return [(node, inputs)]
 
     async def _attempt(self, node: str, inputs: list[Artifact]) -> None:
@@ -172,9 +171,9 @@ class Engine:
         try:
             said = await self._host.call(key, action, lambda meter: self._work(node, inputs, meter))
         finally:
-            self._running -= 1
-        may_mend = action.may_mend and not progress.mending
-        self._host.record({"node": node} | judge(said, self._contracts.promises[node], may_mend))
+            self._running.remove(node)
+        promise = self._contracts.promises[node]
+        self._host.record({"node": node} | judge(said, promise, progress, action.is_agent))
         self._follow(node)
 
     def _follow(self, node: str) -> None:
@@ -205,13 +204,14 @@ class Engine:
         # A process that a crash left behind may still write to the folder of its own try.
         folders = (f"{node}/{number}" + f".{n}" * (n > 1) for n in count(1))
         folder = next(each for each in folders if not os.path.exists(f"{root}/{each}"))  # noqa: PTH110
-        for kept in progress.artifacts if progress.mending else ():
-            (copy := root / folder / kept.name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(root / kept.path, copy)
+        required = {(i.kind, i.producer) for i in self._contracts.inputs[node] if i.required}
         earlier = [*progress.artifacts, *progress.shown] if progress.notes else []
 
         def handed(artifacts: list[Artifact]) -> list[Handed]:
-            return [Handed(a.kind, a.producer, a.name, root / a.path) for a in artifacts]
+            return [
+                Handed(a.kind, a.producer, a.name, root / a.path, (a.kind, a.producer) in required)
+                for a in artifacts
+            ]
 
         step = Step(
             node,
@@ -229,6 +229,14 @@ class Engine:
         )
         said, usd = await perform(self._actions[node], step, meter)
         files = files_in(Path(step.folder)) if os.path.exists(step.folder) else {}  # noqa: PTH110
+        if progress.mending:  # what it had right the first time, it need not give again
+            given = {None, *resolve(files, promise).values()}
+            for kept in (
+                a for a in progress.artifacts if a.kind not in given and a.name not in files
+            ):
+                (copy := step.out / kept.name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(root / kept.path, copy)
+                files[kept.name] = kept.hash
         return Outcome(said | {"folder": folder, "files": files}, usd)
 
     def _record_all(self, events: Iterable[Event]) -> None:

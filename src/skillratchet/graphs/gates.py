@@ -8,9 +8,10 @@ from typing import Any
 from skillratchet.core.text import excerpt
 from skillratchet.graphs.contracts import Input
 from skillratchet.graphs.kinds import Promise, resolve
-from skillratchet.graphs.state import Artifact, Event, State
+from skillratchet.graphs.state import Artifact, Event, Progress, State
 
 _LISTED = 12
+_BREAKDOWNS = ("crash", "timeout", "step_limit")
 
 
 def files_in(folder: Path) -> dict[str, str]:
@@ -41,27 +42,29 @@ def gather_inputs(
 def missing_input(missing: list[Input]) -> str:
     lacks = "; ".join(f"the {each.kind} that {each.producer} produced" for each in missing)
     return (
-        f"missing_required_input: {lacks} is gone, or was changed. A retry runs its producer again."
+        f"missing_required_input: {lacks} was deleted or changed since, by a later node or by "
+        "hand. A retry runs its producer again."
     )
 
 
-def judge(said: dict[str, Any], promise: Promise, may_mend: bool) -> Event:
-    """What an attempt comes to. No earlier node can mend a missing output, so that blocks."""
+def judge(said: dict[str, Any], promise: Promise, node: Progress, is_agent: bool) -> Event:
+    """What an attempt comes to. What no earlier node can mend blocks, and takes no step back."""
     files, own, code, reason = said["files"], said["verdict"], said["code"], said["note"]
     kinds = resolve(files, promise) if files else {}
-    state = "failed" if own == "fail" or code else "completed"
-    if code == "cannot_run":
-        state = "blocked"
-    elif state == "completed":
-        unmet = promise.unmet(set(kinds.values()))
-        if unmet:
+    if not code and own != "fail":
+        if unmet := promise.unmet(set(kinds.values())):
             code, reason = "missing_required_output", _missing_output(unmet, files, promise)
         elif own is None:
             code, reason = (
                 "no_verdict",
-                "The reply did not end with VERDICT: pass or VERDICT: fail.",
+                "The reply had no clear line VERDICT: pass or VERDICT: fail.",
             )
-        state = state if not code else "ready" if may_mend else "blocked"
+    state = "completed" if own == "pass" and not code else "failed"
+    last = node.attempts[-2].reason if len(node.attempts) > 1 else ""
+    if code in ("missing_required_output", "no_verdict") or (is_agent and code in _BREAKDOWNS):
+        state = "ready" if is_agent and not node.mending else "blocked"
+    elif code == "cannot_run" or (code == "crash" and last == f"crash: {reason}"):
+        state = "blocked"
     verdict = "pass" if state == "completed" else "fail"
     overruled = f" Its own verdict was {own}." if own not in (None, verdict) else ""
     plain = "It passed." if verdict == "pass" else reason or "It failed, with no note."
@@ -88,7 +91,7 @@ def _missing_output(unmet: list[str], files: Iterable[str], promise: Promise) ->
     names = [excerpt(name) for name in files]
     wrote = ", ".join(names[:_LISTED]) + ", ..." * (len(names) > _LISTED) or "no file"
     expected = "; ".join(f"{kind}, expected as {promise.file_name(kind)}" for kind in unmet)
-    return f"It left no {expected}. It wrote {wrote}."
+    return f"It left no {expected}. Its folder for artifacts (SKILLRATCHET_OUT) has {wrote}."
 
 
 def _hash(path: Path) -> str | None:

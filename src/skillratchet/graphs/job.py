@@ -1,16 +1,19 @@
 """A graph's run in the workspace: on the runner, and in the journal."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import Stopped, UserError
+from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.values import Spend
 from skillratchet.graphs.actions import Action
 from skillratchet.graphs.engine import Engine, Setting, Work
 from skillratchet.graphs.state import Event, State
 from skillratchet.graphs.status import GraphRun, ending, node_statuses
+from skillratchet.graphs.stepping import after_changes
 from skillratchet.graphs.workflow import Workflow
 from skillratchet.runner.runner import Runner
 from skillratchet.workspace.journal import Journal
@@ -74,26 +77,40 @@ class _OnRunner:
     def __init__(self, runner: Runner, state: State) -> None:
         self._runner, self._state = runner, state
         self._dearest: dict[Action, float] = {}
+        self._first_attempt = asyncio.Lock()
 
     def record(self, event: Event) -> None:
         record(self._runner.journal, self._runner.run, self._state, event)
 
     async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
-        runner, reserve = self._runner, self._dearest.get(action, action.usd or 0.0)
+        """Under the user's own cap, attempts whose cost nothing tells go one at a time."""
+        if self._runner.rig.own_cap and action.usd is None and action not in self._dearest:
+            async with self._first_attempt:
+                return await self._call(key, action, work, max(self._dearest.values(), default=0))
+        return await self._call(key, action, work, self._dearest.get(action, action.usd or 0.0))
+
+    async def _call(self, key: str, action: Action, work: Work, reserve: float) -> dict[str, Any]:
+        runner = self._runner
         outcome = await runner.call(key, reserve, work)
-        if (
-            outcome.usd is None
-            and action.usd is None
-            and runner.rig.own_cap
-            and not outcome.value["code"]
-        ):
+        said: dict[str, Any] = outcome.value
+        if runner.rig.own_cap and outcome.usd is None and action.usd is None and not said["code"]:
             raise UserError(
                 f"The node {key.partition(':')[0]} reports no cost, so a dollar cap cannot hold. "
                 "Report it, give the node a `usd`, or cap calls."
             )
-        self._dearest[action] = max(reserve, outcome.usd or 0.0)
-        said: dict[str, Any] = outcome.value
+        self._dearest[action] = max(self._dearest.get(action, action.usd or 0), outcome.usd or 0)
         return said | {name: runner.calls.redact(said[name]) for name in ("note", "output")}
+
+
+def script_digests(actions: Mapping[str, Action], workdir: Path) -> dict[str, str]:
+    named = {
+        node: [w for c in action.commands for w in c.scripts] for node, action in actions.items()
+    }
+    return {
+        node: digest([media_digest(str(workdir / w)).removeprefix(str(workdir)) for w in words])
+        for node, words in named.items()
+        if words
+    }
 
 
 async def run_graph(
@@ -111,7 +128,12 @@ async def run_graph(
         return f"{done} of {len(nodes)} nodes, {state.steps_back} back: {', '.join(running[:4])}"
 
     runner.stage = stage
+    scripts, rest = script_digests(actions, setting.workdir), dict[str, Any]()
+    for event in after_changes(state, setting.definitions, scripts):
+        host.record(event)
     try:
         await Engine(workflow, actions, setting, state, host).run()
     except Stopped as stop:
-        host.record({"stop": str(stop)})
+        rest["stop"] = str(stop)
+    # Nodes may write scripts, so only a change from how they left them is the user's.
+    host.record(rest | {"scripts": script_digests(actions, setting.workdir)})

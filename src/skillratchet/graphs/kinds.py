@@ -27,12 +27,12 @@ class Promise:
 
     kinds: dict[str, bool] = field(default_factory=dict)  # whether each is required
     declared: dict[str, str] = field(default_factory=dict)
+    handed: list[str] = field(default_factory=list)  # the kinds of its inputs
 
     def file_name(self, kind: str) -> str:
-        own = [file for file, each in self.declared.items() if each == kind]
-        return (
-            own[0] if own else kind if "." in kind else f"{kind}.{'txt' if kind == 'log' else 'md'}"
-        )
+        own = [file.replace("*", kind) for file, each in self.declared.items() if each == kind]
+        suffix = "" if "." in kind else ".txt" if kind == "log" else ".md"
+        return own[0] if own else kind + suffix
 
     def unmet(self, found: Collection[str | None]) -> list[str]:
         return [kind for kind, required in self.kinds.items() if required and kind not in found]
@@ -43,32 +43,59 @@ def resolve(
 ) -> dict[str, str]:
     """The kind of each file that has one. A file that two kinds could claim gets neither."""
     kinds: dict[str, str] = {}
-    for rule in (_declared(promise.declared), _is_whole_name, _is_named, _is_known):
+    for rule in (_declared(promise.declared), _is_whole_name, _is_in_folder, _is_named, _is_known):
         unmet = [kind for kind in promise.kinds if kind not in kinds.values()]
         for file in (each for each in files if each not in kinds):
-            if len(claims := [kind for kind in unmet if rule(file, kind)]) == 1:
+            claims = [kind for kind in unmet if rule(file, kind)]
+            if rule is _is_named and _is_log(file) and "log" in unmet:
+                claims = [kind for kind in claims if kind == "log"]
+            if len(claims) == 1:
                 kinds[file] = claims[0]
     # Required kinds go first, or adding an optional one could make a node block.
     met = set(kinds.values())
     unmet = promise.unmet(met) or [kind for kind in promise.kinds if kind not in met]
     unclaimed = [file for file in files if file not in kinds]
-    if by_elimination and len(unclaimed) == len(unmet) == 1:
-        kinds[unclaimed[0]] = unmet[0]
+    if by_elimination and len(unmet) == 1:
+        could_be = [file for file in unclaimed if not _is_known_as_other(file, unmet[0], promise)]
+        if len(could_be) == 1 and _may_stand_for(could_be[0], unmet[0], promise):
+            kinds[could_be[0]] = unmet[0]
     return kinds
 
 
+def _is_known_as_other(file: str, kind: str, promise: Promise) -> bool:
+    """A log, or a copy of an input."""
+    is_input = any(_is_named(file, each) for each in promise.handed)
+    return is_input or (_is_log(file) and "log" not in column_key(kind))
+
+
+def _may_stand_for(file: str, kind: str, promise: Promise) -> bool:
+    """Not if the node has said which file that is, or the kind says what type."""
+    suffix = PurePosixPath(kind).suffix.lower()
+    return kind not in promise.declared.values() and file.lower().endswith(suffix)
+
+
+def _is_log(file: str) -> bool:
+    return file.lower().endswith(".log")
+
+
 def _declared(names: Mapping[str, str]) -> Callable[[str, str], bool]:
-    return lambda file, kind: any(k == kind and fnmatchcase(file, n) for n, k in names.items())
+    def fits(file: str, kind: str) -> bool:
+        own = (name for name, each in names.items() if each == kind)
+        return any(fnmatchcase(file, name) or file.startswith(f"{name}/") for name in own)
+
+    return fits
 
 
 def _is_whole_name(file: str, kind: str) -> bool:
     return "." in kind and column_key(file) == column_key(kind)
 
 
+def _is_in_folder(file: str, kind: str) -> bool:
+    return column_key(file).startswith(f"{column_key(kind)}/")
+
+
 def _is_named(file: str, kind: str) -> bool:
-    """Such as log.txt, log.tar.gz, or anything in a folder named log."""
-    first, *_, last = 2 * PurePosixPath(column_key(file)).parts
-    return column_key(kind) in (first.partition(".")[0], last.partition(".")[0])
+    return column_key(kind) == PurePosixPath(column_key(file)).name.partition(".")[0]
 
 
 def _is_known(file: str, kind: str) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,18 @@ from pydantic import ValidationError
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_text
-from skillratchet.core.text import PLACEHOLDER, as_text, excerpt
+from skillratchet.core.text import as_text, excerpt
 from skillratchet.graphs.problems import Problem
-from skillratchet.graphs.spec import GRAPH, Edge, Graph, Kind, Node
+from skillratchet.graphs.spec import GRAPH, Edge, Graph, Kind, Node, Output
 
 GraphSource = str | os.PathLike[str] | Graph | Mapping[str, Any]
 TEMPLATES = {path.stem: path for path in sorted(Path(__file__).parent.glob("templates/*.yaml"))}
 MAX_BYTES, MAX_VALUES = 4 << 20, 500_000
 _KEYS = {"source": "from", "target": "to"}
 _LISTS = ("produces", "needs", "outputs", "tools", "files")
-_QUOTED = re.compile(r"""\\.|'[^']*(?:'|$)|"(?:\\.|[^"\\])*(?:"|$)""", re.DOTALL)
+_PARAMETER = re.compile(r"(?<!\\)\{\{ *([\w-]+) *\}\}")
+_UNQUOTABLE = re.compile(r"<<|\$\([^)]*$|`")
+_QUOTED = re.compile(r"""(?<!\S)#[^\n]*|\\.|'[^']*(?:'|$)|"(?:\\.|[^"\\])*(?:"|$)""", re.DOTALL)
 
 
 class _Loader(yaml.BaseLoader):
@@ -34,7 +36,12 @@ class _Loader(yaml.BaseLoader):
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
             raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
-        return mapping
+        merged = mapping.pop("<<", {})
+        return {**merged, **mapping} if isinstance(merged, dict) else mapping | {"<<": merged}
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        is_null = node.value in ("null", "~") and not getattr(node, "style", None)
+        return "" if is_null else str(node.value)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ def read_graph(
         defaults = given.params if isinstance(given, Graph) else given.get("params") or {}
         if not isinstance(defaults, Mapping):
             raise UserError(f"{name}: params maps each name to its default.")
-        binding = _Binding(name, {**defaults, **params})
+        binding = _Binding(name, defaults, params)
         graph = GRAPH.validate_python(binding.bind(given, ""))
     except RecursionError as error:
         raise UserError(f"{name}: nested too deeply.") from error
@@ -85,7 +92,7 @@ def read_graph(
 
 
 def _bind_it(param: str) -> str:
-    return f"Pass --param {param}=VALUE, or give a default under `params`."
+    return f"Pass --param {param}=VALUE, or give it a default. For plain text, write \\{{{{."
 
 
 def _parse(path: Path) -> Any:
@@ -108,8 +115,8 @@ def _parse(path: Path) -> Any:
 class _Binding:
     """Parameters go into parsed values, so none can change the graph's shape."""
 
-    def __init__(self, name: str, params: Mapping[str, Any]) -> None:
-        self._name, self._params, self._values = name, params, 0
+    def __init__(self, name: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        self._name, self._params, self._given, self._values = name, {**defaults, **given}, given, 0
         self.used: set[str] = set()
         self.unbound: dict[str, str] = {}  # where each was first met
 
@@ -119,7 +126,7 @@ class _Binding:
             raise UserError(f"{self._name}: more than the limit of {MAX_VALUES:,} values.")
         if isinstance(value, str) and key not in _LISTS and "{{" not in value:
             return value
-        if is_dataclass(value):
+        if isinstance(value, Graph | Node | Edge | Kind | Output):
             value = {_KEYS.get(k, k): v for k, v in vars(value).items() if v not in (None, (), {})}
         if key in _LISTS and isinstance(value, str | Mapping):
             value = [value]
@@ -135,7 +142,8 @@ class _Binding:
             in_command = key in ("run", "check") or (
                 key == "agent" and value.startswith("command:")
             )
-            return PLACEHOLDER.sub(lambda found: self._value(found, in_command, where), value)
+            bound = _PARAMETER.sub(lambda found: self._value(found, in_command, where), value)
+            return bound.replace("\\{{", "{{")
         return value
 
     def _value(self, found: re.Match[str], in_command: bool, where: str) -> str:
@@ -144,10 +152,19 @@ class _Binding:
             self.unbound.setdefault(found[1], where or self._name)
             return found[1]
         value = as_text(self._params[found[1]])
+        if found[1] not in self._given:  # a default may be made of other parameters
+            value = _PARAMETER.sub(
+                lambda inner: as_text(self._params.get(inner[1], inner[0])), value
+            )
         if not in_command or found[0] == found.string.strip():  # then it is the command
             return value
+        if shlex.quote(value) != value and _UNQUOTABLE.search(found.string[: found.start()]):
+            raise UserError(
+                f"{self._name}, {where}: {found[0]} follows a here-document or a substitution, "
+                f"where it cannot be quoted. Begin the command with x={found[0]}; and use $x."
+            )
         # One word of text, whatever it holds and whichever quotes stand around it.
-        spans = (each for each in _QUOTED.finditer(found.string) if each[0][0] != "\\")
+        spans = (each for each in _QUOTED.finditer(found.string) if each[0][0] in "'\"")
         quote = next(
             (each[0][0] for each in spans if each.start() < found.start() < each.end()), ""
         )

@@ -84,6 +84,10 @@ class Shape:
                 yield Problem(
                     "bad_node", where, has, "Give it one of run, function, agent and graph."
                 )
+            for file in (getattr(each, "file", each) for each in node.outputs):
+                if re.search(r"^/|(^|/)\.(?!/)", str(file)):
+                    message = f"The output {file} is hidden, or outside its folder."
+                    yield Problem("bad_output", where, message, "Give it a plain name.")
             misplaced = [] if "agent" in actions else [k for k in _FOR_AGENTS if getattr(node, k)]
             misplaced += ["params"] * bool(node.params and not node.graph)
             misplaced += ["skill_text"] * bool(node.skill and node.skill_text)
@@ -105,7 +109,9 @@ class Shape:
                 message = f"The kind {name!r} names a file."
                 yield Problem("bad_kind", where, message, "Use letters, digits and -, or a list.")
             if kinds and edge.condition == "fail":
-                message = "A step back hands over the note and all files, and has no contract."
+                message = (
+                    "A step back hands over the note and the last try's files, with no contract."
+                )
                 yield Problem("unused_contract", where, message, "Take its kinds out.", "warning")
 
     def _of_order(self) -> Iterator[Problem]:

@@ -72,7 +72,7 @@ class Progress:
     notes: list[str] = field(default_factory=list)
     shown: list[Artifact] = field(default_factory=list)
     mending: bool = False
-    retry_note: str = ""  # goes back with its next failure too
+    retry_note: tuple[int, str] = 0, ""  # it goes back too, if that attempt fails
 
 
 class State:
@@ -86,6 +86,7 @@ class State:
         self.steps_back, self.allowed = 0, int(outline["max_steps_back"])
         self.steps_from: Counter[str] = Counter()
         self.stop = ""
+        self.scripts: dict[str, str] = {}  # by node, as they were when the run last came to rest
 
     def apply(self, event: Event, at: float) -> None:
         if "node" in event:
@@ -98,8 +99,9 @@ class State:
         if "retry" in event:
             self.retries.append(retry := Retry(event["node"], **event["retry"], at=at))
             self.allowed += retry.steps_granted
-            self.nodes[retry.node].retry_note = retry.note
+            self.nodes[retry.node].retry_note = len(self.nodes[retry.node].attempts) + 1, retry.note
         self.stop = event.get("stop", "")
+        self.scripts = {} if event.get("state") == "running" else event.get("scripts", self.scripts)
 
     def _apply_to_node(self, node: Progress, event: Event, at: float) -> None:
         name, state = event["node"], event["state"]
@@ -118,10 +120,10 @@ class State:
         if "mend" in event:
             node.notes.append(event["mend"])
         if failed := event.get("after_failure_of"):
-            node.notes.append(f"{failed} failed: {self.nodes[failed].attempts[-1].reason}")
-            node.notes += filter(None, [self.nodes[failed].retry_note])
+            last, (number, note) = self.nodes[failed].attempts[-1], self.nodes[failed].retry_note
+            node.notes.append(f"{failed} failed: {last.reason}")
+            node.notes += [note] if note and number == last.number else []
             node.shown += self.nodes[failed].artifacts
-            self.nodes[failed].retry_note = ""
 
     def _end_attempt(self, node: Progress, name: str, event: Event, at: float) -> None:
         attempt = node.attempts[-1]
@@ -136,6 +138,5 @@ class State:
         ]
         self.artifacts += node.artifacts
         node.mending = node.state == "ready"
-        node.retry_note *= node.state != "completed"
         if node.state in ("completed", "failed"):
             node.notes, node.shown = [], []

@@ -64,7 +64,7 @@ def ending(state: State) -> tuple[Literal["completed", "blocked", "stopped"], st
         if n not in held and each.state not in ("completed", "blocked")
     ]
     if can_go:
-        return "stopped", state.stop or f"{can_go[0]} is next: {nodes[can_go[0]].reason}"
+        return "stopped", state.stop or f"{can_go[0]} is next."
     blocked = [
         f"{node} is blocked: {each.reason}"
         for node, each in nodes.items()

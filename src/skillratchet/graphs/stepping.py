@@ -1,6 +1,6 @@
 """The events that make nodes run again: a step back, a retry, a changed definition."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
@@ -10,6 +10,7 @@ from skillratchet.graphs.gates import gather_inputs
 from skillratchet.graphs.state import Event, State
 
 STEPS_A_RETRY = 3
+_OWN_FAULTS = ("missing_required_output", "no_verdict", "cannot_run")
 
 
 def downstream(state: State, starts: Iterable[str]) -> dict[str, None]:
@@ -24,45 +25,60 @@ def downstream(state: State, starts: Iterable[str]) -> dict[str, None]:
 
 
 def run_again(state: State, target: str, cause: str, reason: str) -> Iterator[Event]:
+    """A later node that is blocked by a fault of its own stays so: running it would only cost."""
     for node in downstream(state, [target]):
-        if state.nodes[node].state != "pending":
+        each = state.nodes[node]
+        stays = node != target and each.state == "blocked" and each.code in _OWN_FAULTS
+        if each.state != "pending" and not stays:
             why = reason if node == target else f"It runs again, since {target} does."
             yield {"node": node, "state": "pending", "reason": why, "superseded_by": cause}
+
+
+def after_changes(
+    state: State, definitions: Mapping[str, str], scripts: Mapping[str, str]
+) -> Iterator[Event]:
+    """What the user has mended since the run came to rest."""
+    for node, each in state.nodes.items():
+        changes = {
+            "definition": each.definition not in ("", definitions[node]),
+            "script": state.scripts.get(node) not in (None, scripts.get(node)),
+        }
+        if each.state != "pending" and (what := next(filter(changes.get, changes), None)):
+            why = f"It runs again, since its {what} has changed."
+            yield from run_again(state, node, f"a change to {node}", why)
+        elif each.code == "force_terminated" and state.steps_back < state.allowed:
+            yield {"node": node, "state": "failed", "reason": each.attempts[-1].reason}
 
 
 def steps_back(state: State, failed: list[str]) -> Iterator[Event]:
     """Apply each event before the next is made. Failures that one step covers share it."""
     back = {node: state.outline["nodes"][node]["back"] for node in failed}
-    reasons = {node: state.nodes[node].reason for node in failed}
     reach = {target: downstream(state, [target]) for target in back.values()}
     covered: dict[str, None] = {}
     for node in sorted(failed, key=lambda each: -len(reach[back[each]])):
-        target, reason, total = back[node], reasons[node], state.steps_back + 1
-        if target not in covered:
-            edge, times = f"{node} -> {target}", state.steps_from[node] + 1
-            loop = {"edge": edge, "source": node, "target": target, "count": times, "total": total}
-            if total > state.allowed:
-                why = (
-                    f"force_terminated: the run has used its {count(state.allowed, 'step')} back, "
-                    f"{times - 1} of them on {edge}. The last reason: {reason}"
-                )
-                blocked = {
-                    "node": node,
-                    "state": "blocked",
-                    "code": "force_terminated",
-                    "reason": why,
-                }
-                yield blocked | {"loop": loop | {"outcome": "force_terminated"}}
-                continue
-            step = {"loop": loop | {"outcome": "stepped_back"}, "after_failure_of": node}
+        target, total = back[node], state.steps_back + 1
+        edge, times = f"{node} -> {target}", state.steps_from[node] + 1
+        loop = {"edge": edge, "source": node, "target": target, "count": times, "total": total}
+        if target in covered:
+            why = f"Step back {state.steps_back}: {node} failed too."
+            yield {"node": target, "state": "pending", "reason": why, "after_failure_of": node}
+        elif total > state.allowed:
+            why = (
+                f"force_terminated: {edge} would be step back {total}, and the run may take "
+                f"{state.allowed}. The last reason: {state.nodes[node].reason}"
+            )
+            blocked = {"node": node, "state": "blocked", "code": "force_terminated", "reason": why}
+            yield blocked | {"loop": loop | {"outcome": "force_terminated"}}
+        else:
+            covered |= reach[target]
             first, *rest = run_again(
                 state, target, f"step back {total}", f"Step back {total}, {edge}."
             )
-            yield from (first | step, *rest)
-            covered |= reach[target]
-        else:
-            why = f"Step back {state.steps_back}: {node} failed too."
-            yield {"node": target, "state": "pending", "reason": why, "after_failure_of": node}
+            yield first | {"loop": loop | {"outcome": "stepped_back"}, "after_failure_of": node}
+            # The fault may lie with any node on the way, so each that had passed is told too.
+            for event in rest:
+                had_passed = state.nodes[event["node"]].state == "completed"
+                yield event | {"after_failure_of": node} if had_passed else event
 
 
 def retry(state: State, name: str, note: str, steps: int, root: Path) -> Iterator[Event]:

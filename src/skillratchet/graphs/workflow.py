@@ -56,6 +56,9 @@ def linted(
     # Contracts are followed along paths, which a graph of unsound shape does not have.
     contracts = None if _errors(tree.problems) else Contracts(tree)
     problems = [*tree.problems, *(contracts.problems if contracts else ())]
+    if contracts and not _has_its_answer(tree, contracts):
+        message = f"No node or kind is named {tree.graph.answer}."
+        problems.append(Problem("unknown_answer", "answer", message, "Check the spelling."))
     errors, warnings = _errors(problems), [each for each in problems if each.severity == "warning"]
     name = tree.graph.name or (given.stem if isinstance(given, Path) else "graph")
     workflow = Workflow(name, tree, contracts) if contracts and not errors else None
@@ -71,6 +74,12 @@ def load_workflow(
         listed = "".join(f"\n  {each}" for each in lint.errors[:_SHOWN])
         raise UserError(f"The graph does not pass lint, so nothing was run:{listed}")
     return workflow, [f"Warning: {each}" for each in lint.warnings]
+
+
+def _has_its_answer(tree: Tree, contracts: Contracts) -> bool:
+    names = {node.partition("/")[0] for node in tree.leaves} | {*tree.leaves, Graph.answer}
+    kinds = {kind for promise in contracts.promises.values() for kind in promise.kinds}
+    return tree.graph.answer in names | kinds | {Path(kind).stem for kind in kinds}
 
 
 def _errors(problems: list[Problem]) -> list[Problem]:

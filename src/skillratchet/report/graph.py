@@ -37,6 +37,8 @@ def graph_lines(run: GraphRun) -> Iterator[Line]:
     steps = f"{run.steps_back} of {count(run.max_steps_back, 'step')} back used"
     style = f"bold {_STYLES.get(run.status, 'yellow')}"
     yield f"\nRun {run.id} of {run.graph} is {run.status}, with {steps}.", style
+    if run.reused:
+        yield "Nothing ran: this is its stored result. --again runs it anew.", "yellow"
     if run.status != "completed":
         yield from filter(None, [run.reason])
     live = [each for each in run.artifacts if each.kind and not each.superseded_by]

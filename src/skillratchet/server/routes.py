@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from skillratchet.api.graph_runs import graph_run, graph_runs, latest_run, retry_node
+from skillratchet.api.graph_runs import graph_run, graph_runs, latest_run, retry_node, stored_call
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_bytes
 from skillratchet.core.secrets import Redactor
@@ -116,7 +116,7 @@ class Routes:
     def _retry_now(self, request: Request, asked: _Retry) -> Response:
         run = self._run(request)
         with reading(self._workspace) as journal:
-            if asked.resume and latest_run(journal, run.id).about["call"] is None:
+            if asked.resume and stored_call(journal, run.id) is None:
                 raise UserError("This run goes on only by its first call. Retry, and repeat that.")
         node, workspace = _named(run, request).id, self._workspace
         run = retry_node(node, asked.note, steps=asked.steps, run=run.id, workspace=workspace)

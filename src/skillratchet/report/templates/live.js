@@ -17,7 +17,9 @@ function update(page) {
     if (shown.get(part.id) === part.innerHTML) continue;
     shown.set(part.id, part.innerHTML);
     const open = [...old.querySelectorAll("details[open]")].map((each) => each.id);
+    const typed = new Map([...old.querySelectorAll("form")].map((f) => [f.dataset.node, f.elements.note.value]));
     old.replaceChildren(...part.childNodes);
+    for (const form of old.querySelectorAll("form")) form.elements.note.value = typed.get(form.dataset.node) ?? "";
     for (const id of open) document.getElementById(id)?.setAttribute("open", "");
   }
 }
