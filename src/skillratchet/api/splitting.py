@@ -14,6 +14,7 @@ from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace import freezing
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.outcome_split import Mode
+from skillratchet.workspace.pools import Pools
 from skillratchet.workspace.runs import look_of
 from skillratchet.workspace.split_result import SplitResult, figures
 
@@ -50,20 +51,20 @@ def split(
     with reading(project.settings.workspace) as journal:
         draft, length = Draft(project, journal, request), journal.length()
         # So that what cannot be done is refused before anything is paid for or written.
-        result = draft.result(journal, draft.pools(hopeful=True), "planned")
-    if dry_run:
-        return draft.tiering.plan() if draft.tiering and draft.tiering.due else result
+        pools = draft.pools(hopeful=True)
+        if dry_run:
+            if draft.tiering and draft.tiering.due:
+                return draft.tiering.plan()
+            return draft.result(journal, pools, "planned")
     if draft.tiering and draft.tiering.due:
         project.prepare()
     with writing(project.settings.workspace, "split") as journal:
-        return _write(
-            project,
-            journal,
-            draft if journal.length() == length else Draft(project, journal, request),
-        )
+        if journal.length() != length:
+            pools = (draft := Draft(project, journal, request)).pools(hopeful=True)
+        return _write(project, journal, draft, pools)
 
 
-def _write(project: Project, journal: Journal, draft: Draft) -> SplitResult:
+def _write(project: Project, journal: Journal, draft: Draft, pools: Pools) -> SplitResult:
     project.announce(project.notes)
     if draft.baseline and draft.baseline.run is None:
         draft.run = record_import(journal, draft.baseline, project.skill, project).id
@@ -73,7 +74,9 @@ def _write(project: Project, journal: Journal, draft: Draft) -> SplitResult:
     except Stopped as stop:
         assert draft.tiering
         return SplitResult(status="incomplete", reason=str(stop), spend=draft.tiering.spend)
-    pools, backups = draft.pools(), freezing.back_up(journal)
+    if draft.tiering or draft.run != pools.frozen.baseline:
+        pools = draft.pools()
+    backups = freezing.back_up(journal)
     freezing.freeze(journal, pools.frozen)
     return replace(draft.result(journal, pools, "done"), backups=backups)
 
