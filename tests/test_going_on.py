@@ -74,3 +74,10 @@ def test_new_tasks_end_the_warning_of_little_power():
     for n in range(4):
         toy.learn(candidate=f"Try {n}.")
     assert (warns(100), warns(160)) == (True, False)
+
+
+def test_the_same_unproven_candidate_gets_no_second_look():
+    tasks = toy.make_tasks(64, ["alpha"] + ["easy"] * 7)
+    first, second = toy.learn(tasks), toy.learn(tasks, again=True)
+    assert (first.verdict, first.candidate) == ("unproven", second.candidate)
+    assert (second.evidence, len(toy.records("look"))) == (None, 1)

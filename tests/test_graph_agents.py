@@ -178,3 +178,29 @@ def test_an_audit_measures_each_node_s_blocks():
     graph = Graph(nodes, [Edge("solve", "idle"), Edge("idle", "solve", "fail")], answer="solve")
     found = [(each.file, each.verdict) for each in sr.audit(toy.make_tasks(120), graph).blocks]
     assert found == [("solve.md", "helpful"), ("idle.md", "idle")]
+
+
+def test_the_artifact_is_the_answer_and_a_missing_program_stops_the_run():
+    def graph(check):
+        nodes = [
+            Node("impl", run="echo right > $SKILLRATCHET_OUT/artifact.md"),
+            Node("test", run=check),
+        ]
+        return Graph(
+            nodes, [Edge("impl", "test", produces=["artifact"]), Edge("test", "impl", "fail")]
+        )
+
+    assert sr.run(toy.make_tasks(5), graph("echo ok")).score == 1
+    assert sr.run(toy.make_tasks(5), graph("pytestt")).status == "incomplete"
+
+
+def test_a_function_agent_may_return_its_verdict_and_note():
+    run = sr.run_graph(Graph([Node("a", agent=lambda task, skill: (False, 'No "x".'))]))
+    assert (run.attempts[0].own_verdict, run.attempts[0].note) == ("fail", 'No "x".')
+
+
+def test_init_leaves_a_graph_its_own_skills():
+    write_graph_project()
+    Path("nodes.py").write_text(NODES.replace("import toy", ""))
+    toy.write_tasks(toy.make_tasks())
+    assert "skill" not in toy.cli_json("init", "--agent", "graph:g.yaml")["config"]

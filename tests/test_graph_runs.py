@@ -103,7 +103,7 @@ def test_an_optional_log_never_blocks():
         (["x.py", "build.log"], ["plan"], {"x.py": "plan"}),
         (["plan.html", "plan.log"], ["plan", "log"], {"plan.html": "plan", "plan.log": "log"}),
         (["plan/log.py"], ["plan", Kind("log", required=False)], {"plan/log.py": "plan"}),
-        (["error.log"], ["plan"], {}),
+        (["error.log"], ["artifact"], {}),
         (["data.json"], ["data.csv"], {}),
         (["x", "y"], ["plan"], {}),
         (["x"], ["plan", "log"], {}),
@@ -178,8 +178,9 @@ def test_the_sixth_step_back_is_refused_and_a_retry_grants_a_stated_number():
         (Node("a", run="echo no luck; exit 4"), "entry_failed", "exit code 4: no luck"),
         (Node("a", run="sleep 30", timeout=0.1), "entry_failed", "timeout"),
         (Node("a", function=lambda step: 1 / 0), "entry_failed", "ZeroDivisionError"),
+        (Node("a", function=lambda step: "Failed 3 tests"), "entry_failed", "3 tests"),
         (Node("a", function=lambda step: 0.5), "cannot_run", "It must return"),
-        (Node("a", run="./absent.sh"), "cannot_run", "absent.sh"),
+        (Node("a", run="./absent.sh"), "entry_failed", "absent.sh"),
     ],
 )
 def test_a_failed_entry_blocks(node, code, reason):
@@ -359,7 +360,9 @@ def two(first, second, **edge):
     ("node", "steps"),
     [
         (Node("b", function=lambda step: undefined), 1),  # noqa: F821
-        (Node("b", run="python3 absent.py"), 0),
+        (Node("b", run="python3 absent.py"), 1),
+        (Node("b", run="pytestt -q"), 0),
+        (Node("b", function=lambda step: json.loads("")), 5),
         (Node("b", agent="command:echo Not logged in >&2; exit 1"), 0),
         (Node("b", run="sh -c ehco"), 5),
     ],
@@ -425,3 +428,12 @@ def test_a_command_does_not_outlive_a_killed_run():
         child.kill()
     time.sleep(1.3)
     assert (Path("began").exists(), Path("late").exists()) == (True, False)
+
+
+def test_a_script_that_a_node_is_to_write_is_its_work_and_may_be_mended_by_hand():
+    impl = Node("a", run='[ -z "$SKILLRATCHET_NOTE" ] || echo false > solution.sh')
+    graph = two(impl, Node("b", run="sh solution.sh"))
+    assert sr.run_graph(graph).steps_back == 5
+    Path("solution.sh").write_text("true")
+    sr.retry_node("b")
+    assert states(sr.run_graph(graph)) == {"a": ("completed", 6), "b": ("completed", 7)}

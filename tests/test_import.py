@@ -213,3 +213,9 @@ def test_the_first_attempt_counts_wherever_its_row_is_and_all_are_paid_for():
     Path("r.csv").write_text('id,attempt,score,cost\na,2,1,"$1,200"\na,1,0,"0,5"\nb,1,Y,0\n')
     side = sr.compare("r.csv", "r.csv").a
     assert (side.score, side.retries, side.usd) == (0.5, 1, 1200.5)
+
+
+def test_a_fault_is_no_result_a_crash_is_and_a_skipped_trial_is_missing():
+    run = imported("r.csv", "id,score,error\na,,429 rate limit\na,1,\nb,,crashed at step 500\n")
+    assert (run.score, run.faults) == (0.5, 0)
+    assert imported("t.csv", "id,trial,score\na,0,1\na,2,1\nb,1,1\n").faults == 2

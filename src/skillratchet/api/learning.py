@@ -165,7 +165,13 @@ def _start(project: Project, journal: Journal, request: _Request) -> _Start:
             "so failures are looked for anew."
         )
     plan = replace(plan, notes=notes)
-    return replace(start, plan=plan, max_tokens=max_tokens, follows=follows, baseline=baseline)
+    return replace(
+        start,
+        plan=plan,
+        max_tokens=max_tokens,
+        follows=follows if searching else None,
+        baseline=baseline,
+    )
 
 
 def _baseline(

@@ -60,6 +60,10 @@ def init(flags: Mapping[str, Any]) -> Started:
     chosen |= {name: value for name, value in flags.items() if name != "quiet"}
     trial = {name: value for name, value in chosen.items() if not (new_skill and name == "skill")}
     project = Project(load_settings(None, trial), with_teacher=True)
+    graph = project.parts.graph
+    if graph and graph.skills.own and not flags.keys() & {"skill", "skill_text"}:
+        new_skill = False  # its nodes have their own
+        del chosen["skill"]
     files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
     files[FILE.name] = _config(chosen)
     for name, text in files.items():

@@ -27,7 +27,7 @@ from skillratchet.runner.rollouts import raise_unless_own_failure
 _NOTE_TOKENS, _OUTPUT_TOKENS = 1000, 16_000
 _NO_SKILL = Skill("")
 _MAYBE_MISSING = (2, 126, 127)  # what a shell or an interpreter says then
-_FAILS = re.compile(r"\s*(FAIL(ED|URE)?\b|(?i:fail(ed)?)\s*(:|$))")
+_FAILS = re.compile(r"\s*fail(ed|ure)?\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,12 @@ class CommandAction:
             if done.code in _MAYBE_MISSING:
                 self._agent.command.check(step.workdir)
         except UserError as error:
-            note, code = f"{error} It ended with {note}", "cannot_run"
+            # An earlier node may have been meant to write a script, but hardly a program.
+            named = any(repr(word) in str(error) for word in self._agent.command.scripts)
+            note, code = (
+                f"{error} It ended with {note}",
+                "missing_script" if named else "cannot_run",
+            )
         return Said(None if code else "fail", note, done.stdout.strip(), usd, code)
 
 
@@ -155,7 +160,7 @@ class AgentAction:
 
 
 def _from_text(text: str) -> Said:
-    """Any text passes, even "false", unless it opens with FAIL or has such a verdict."""
+    """Any text passes, even "false", unless it opens with fail or has such a verdict."""
     reply = read_reply(text)
     fails = _FAILS.match(text) or (reply.verdict == "fail" and verdict_in(text) is None)
     return Said("fail" if fails else "pass", reply.note, reply.text)

@@ -9,7 +9,7 @@ from string import ascii_uppercase as LETTERS
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from skillratchet.core.errors import CostlyError, StepLimitError, UserError
+from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.values import Reply, Skill, Task
@@ -79,6 +79,10 @@ class GraphAgent:
                 if (why := ending(state))[0] == "completed":
                     author, answer = self._answer(state, root)
                     return Reply(answer, self._trace(state, skill, author), host.usd)
+                if any(each.code == "cannot_run" for each in state.nodes.values()):
+                    raise OperationalError(
+                        why[1].rstrip("."), fatal=True
+                    )  # so it is for every task
                 raise StepLimitError(why[1], self._trace(state, skill, None))
             except CostlyError as error:
                 error.usd = host.usd
@@ -103,14 +107,19 @@ class GraphAgent:
     def _answer(self, state: State, root: Path) -> tuple[str, str]:
         """Its author, and its text."""
         wanted, order = self.workflow.tree.graph.answer, self.workflow.order
-        for node in reversed(order):
-            if its := [
-                a for a in state.nodes[node].artifacts if wanted in (a.kind, Path(a.name).stem)
-            ]:
-                texts = [(root / each.path).read_text("utf-8", "replace") for each in its]
-                return node, "\n".join(texts).strip()
-        node = [order[-1], *(each for each in order if f"{each}/".startswith(f"{wanted}/"))][-1]
-        return node, state.nodes[node].attempts[-1].output
+        live = [each for node in order for each in state.nodes[node].artifacts]
+        named = [node for node in order if f"{node}/".startswith(f"{wanted}/")]
+        node = (named or order)[-1]
+        said = state.nodes[node].attempts[-1].output
+        choices = [[each for each in live if wanted in (each.kind, Path(each.name).stem)]]
+        if not named:
+            choices.append([each for each in live if each.kind == "artifact"])
+            choices.append([each for each in live if each.kind not in (None, "log") and not said])
+        if not (found := next(filter(None, choices), None)):
+            return node, said
+        last = [a for a in found if (a.producer, a.kind) == (found[-1].producer, found[-1].kind)]
+        texts = [(root / each.path).read_text("utf-8", "replace") for each in last]
+        return last[0].producer, "\n".join(texts).strip()
 
     def _trace(self, state: State, skill: Skill, author: str | None) -> str:
         files = {node: self.skills.file_of(node, skill) for node in state.nodes}

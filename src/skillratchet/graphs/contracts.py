@@ -39,7 +39,6 @@ class Contracts:
             for member in link.target.members:
                 self.inputs[member] += inputs
         for node, leaf in tree.leaves.items():
-            self.promises[node].handed.extend(sorted({each.kind for each in self.inputs[node]}))
             if leaf.spec.outputs:
                 self._check_outputs(node)
 
@@ -93,7 +92,7 @@ class Contracts:
         named = {normpath(each.file): each.kind for each in outputs if isinstance(each, Output)}
         files = [normpath(each) for each in outputs if isinstance(each, str)]
         files += [file for file, kind in named.items() if kind in kinds]
-        return resolve(files, Promise(kinds, named, self.promises[node].handed), by_elimination)
+        return resolve(files, Promise(kinds, named), by_elimination)
 
     def _check_outputs(self, node: str) -> None:
         promise, outputs = self.promises[node], self._leaves[node].spec.outputs

@@ -11,6 +11,7 @@ from skillratchet.graphs.kinds import Promise, resolve
 from skillratchet.graphs.state import Artifact, Event, Progress, State
 
 _LISTED = 12
+_OWN_BUGS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError")
 _BREAKDOWNS = ("crash", "timeout", "step_limit")
 
 
@@ -60,10 +61,11 @@ def judge(said: dict[str, Any], promise: Promise, node: Progress, is_agent: bool
                 "The reply had no clear line VERDICT: pass or VERDICT: fail.",
             )
     state = "completed" if own == "pass" and not code else "failed"
-    last = node.attempts[-2].reason if len(node.attempts) > 1 else ""
+    again = len(node.attempts) > 1 and node.attempts[-2].reason == f"{code}: {reason}"
+    is_broken = code == "missing_script" or (code == "crash" and reason.startswith(_OWN_BUGS))
     if code in ("missing_required_output", "no_verdict") or (is_agent and code in _BREAKDOWNS):
         state = "ready" if is_agent and not node.mending else "blocked"
-    elif code == "cannot_run" or (code == "crash" and last == f"crash: {reason}"):
+    elif code == "cannot_run" or (again and is_broken and node.retry_note[0] != len(node.attempts)):
         state = "blocked"
     verdict = "pass" if state == "completed" else "fail"
     overruled = f" Its own verdict was {own}." if own not in (None, verdict) else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import Stopped, UserError
-from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.identity import media_digest
 from skillratchet.core.values import Spend
 from skillratchet.graphs.actions import Action
 from skillratchet.graphs.engine import Engine, Setting, Work
@@ -103,14 +103,12 @@ class _OnRunner:
 
 
 def script_digests(actions: Mapping[str, Action], workdir: Path) -> dict[str, str]:
-    named = {
-        node: [w for c in action.commands for w in c.scripts] for node, action in actions.items()
+    """Of each script that a command names. Empty for one that is not there."""
+    words = {
+        word for action in actions.values() for each in action.commands for word in each.scripts
     }
-    return {
-        node: digest([media_digest(str(workdir / w)).removeprefix(str(workdir)) for w in words])
-        for node, words in named.items()
-        if words
-    }
+    paths = {word: str(workdir / word) for word in sorted(words)}
+    return {word: media_digest(path).removeprefix(path) for word, path in paths.items()}
 
 
 async def run_graph(
@@ -129,11 +127,20 @@ async def run_graph(
 
     runner.stage = stage
     scripts, rest = script_digests(actions, setting.workdir), dict[str, Any]()
-    for event in after_changes(state, setting.definitions, scripts):
+    edited = {
+        word
+        for word in scripts.keys() - state.made
+        if state.scripts.get(word, scripts[word]) != scripts[word]
+    }
+    changed = {
+        n for n, a in actions.items() if any(edited & {*each.scripts} for each in a.commands)
+    }
+    for event in after_changes(state, setting.definitions, changed):
         host.record(event)
+    host.record({"made": [word for word, found in scripts.items() if not found]})
     try:
         await Engine(workflow, actions, setting, state, host).run()
     except Stopped as stop:
         rest["stop"] = str(stop)
-    # Nodes may write scripts, so only a change from how they left them is the user's.
-    host.record(rest | {"scripts": script_digests(actions, setting.workdir)})
+    left = script_digests(actions, setting.workdir)
+    host.record(rest | {"scripts": left, "made": [w for w in left if left[w] != scripts[w]]})

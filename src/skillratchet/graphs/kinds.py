@@ -27,7 +27,6 @@ class Promise:
 
     kinds: dict[str, bool] = field(default_factory=dict)  # whether each is required
     declared: dict[str, str] = field(default_factory=dict)
-    handed: list[str] = field(default_factory=list)  # the kinds of its inputs
 
     def file_name(self, kind: str) -> str:
         own = [file.replace("*", kind) for file, each in self.declared.items() if each == kind]
@@ -56,16 +55,11 @@ def resolve(
     unmet = promise.unmet(met) or [kind for kind in promise.kinds if kind not in met]
     unclaimed = [file for file in files if file not in kinds]
     if by_elimination and len(unmet) == 1:
-        could_be = [file for file in unclaimed if not _is_known_as_other(file, unmet[0], promise)]
+        keeps_logs_apart = len(unclaimed) > 1 or unmet[0] in ("artifact", *KNOWN_NAMES)
+        could_be = [file for file in unclaimed if not (keeps_logs_apart and _is_log(file))]
         if len(could_be) == 1 and _may_stand_for(could_be[0], unmet[0], promise):
             kinds[could_be[0]] = unmet[0]
     return kinds
-
-
-def _is_known_as_other(file: str, kind: str, promise: Promise) -> bool:
-    """A log, or a copy of an input."""
-    is_input = any(_is_named(file, each) for each in promise.handed)
-    return is_input or (_is_log(file) and "log" not in column_key(kind))
 
 
 def _may_stand_for(file: str, kind: str, promise: Promise) -> bool:

@@ -26,6 +26,7 @@ _VERDICT = re.compile(
     r"(?i:(pass|fail|success)(?:ed|ure)?\b(?![*`]* ?(?:or|/) ?fail))[*_`.]*",
     re.MULTILINE,
 )
+_PAIR = re.compile(r'\["?(\w+)"?, (".*")\]', re.DOTALL)  # a function's (verdict, note), as text
 _NOTE = re.compile(r"\bnote[*_`]{0,2}:[*_`]{0,2}", re.IGNORECASE)
 
 
@@ -53,13 +54,16 @@ def verdict_in(word: str) -> Verdict | None:
 
 def read_reply(reply: str) -> NodeReply:
     """Verdicts that disagree are none. A file whose name would leave the folder is dropped."""
+    if (pair := _PAIR.fullmatch(reply)) and (verdict := verdict_in(pair[1])):
+        note = next(json_objects(f'{{"note": {pair[2]}}}'), {}).get("note", "")
+        return NodeReply(verdict, note, note, {}, [])
     rest, files = _without_files(reply.replace("\r\n", "\n"))
     fenced, outside = list(_fences(rest)), rest
     for each in fenced:
         outside = outside[: each.start] + " " * (each.end - each.start) + outside[each.end :]
     said = list(_VERDICT.finditer(outside))
     for found in [] if said else reversed(list(json_objects(rest))):
-        if verdict := verdict_in(as_text(found.get("verdict"))):
+        if verdict := verdict_in(as_text(found.get("verdict", found.get("passed")))):
             if isinstance(given := found.get("files"), dict):
                 files |= {name: as_text(content) for name, content in given.items()}
             note = as_text(found.get("note"))

@@ -86,7 +86,8 @@ class State:
         self.steps_back, self.allowed = 0, int(outline["max_steps_back"])
         self.steps_from: Counter[str] = Counter()
         self.stop = ""
-        self.scripts: dict[str, str] = {}  # by node, as they were when the run last came to rest
+        self.scripts: dict[str, str] = {}  # as they were when the run last came to rest
+        self.made: set[str] = set()  # the scripts that are its nodes' work, and not the user's
 
     def apply(self, event: Event, at: float) -> None:
         if "node" in event:
@@ -101,6 +102,7 @@ class State:
             self.allowed += retry.steps_granted
             self.nodes[retry.node].retry_note = len(self.nodes[retry.node].attempts) + 1, retry.note
         self.stop = event.get("stop", "")
+        self.made.update(event.get("made", ()))
         self.scripts = {} if event.get("state") == "running" else event.get("scripts", self.scripts)
 
     def _apply_to_node(self, node: Progress, event: Event, at: float) -> None:

@@ -1,6 +1,6 @@
 """The events that make nodes run again: a step back, a retry, a changed definition."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
@@ -35,13 +35,13 @@ def run_again(state: State, target: str, cause: str, reason: str) -> Iterator[Ev
 
 
 def after_changes(
-    state: State, definitions: Mapping[str, str], scripts: Mapping[str, str]
+    state: State, definitions: Mapping[str, str], with_new_script: Collection[str]
 ) -> Iterator[Event]:
     """What the user has mended since the run came to rest."""
     for node, each in state.nodes.items():
         changes = {
             "definition": each.definition not in ("", definitions[node]),
-            "script": state.scripts.get(node) not in (None, scripts.get(node)),
+            "script": node in with_new_script,
         }
         if each.state != "pending" and (what := next(filter(changes.get, changes), None)):
             why = f"It runs again, since its {what} has changed."

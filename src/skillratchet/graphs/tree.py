@@ -1,7 +1,7 @@
 """A graph with its sub-graphs laid out as one, in which a node's id is its path in the run tree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,10 @@ class Tree:
             self.problems.append(Problem("recursive_subgraph", f"node {name}", message, fix))
         elif node.graph:
             graph, problems = read_graph(path, node.params)
-            self.problems += problems
+            fix = f"Give it under `params` of the node {name}."
+            self.problems += [
+                replace(p, fix=fix) if p.code == "unbound_parameter" else p for p in problems
+            ]
             return self._add(graph, f"{name}/", _folder_of(path, folder), [*within, path.resolve()])
         self.leaves[name] = Leaf(node, folder)
         return Part(name, [name], [name])

@@ -21,7 +21,7 @@ from skillratchet.results.values import Results
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.diff import skill_diff
 from skillratchet.workspace.pools import Pools
-from skillratchet.workspace.runs import end_run
+from skillratchet.workspace.runs import all_runs, end_run
 from skillratchet.workspace.versions import Version, Versions
 
 _FINDINGS, _KNOWLEDGE = TypeAdapter(Findings), TypeAdapter(Knowledge)
@@ -50,6 +50,9 @@ async def learn(runner: Runner, job: Learning) -> LearnResult:
         found = await _find_candidate(runner, job, base)
         if found.candidate == base:
             outcome = no_contest(why_no_candidate(found))
+        elif job.follows and (earlier := _judged_before(runner, job, found.candidate)):
+            reason = f"The search found run {earlier}'s candidate again, so no look was spent."
+            outcome = no_contest(f"{reason} Add tasks, or try another teacher.")
         else:
             contest = Contest(
                 job.pools, job.base, found.candidate, found.steady, job.most_calls, job.settles
@@ -119,6 +122,19 @@ async def _search(runner: Runner, job: Learning, base: Skill) -> Findings:
     body = runner.calls.redact(_KNOWLEDGE.dump_python(known, mode="json"))
     runner.journal.append("knowledge", body, run=runner.run)
     return found
+
+
+def _judged_before(runner: Runner, job: Learning, candidate: Skill) -> int | None:
+    """The run in which this agent's very same candidate stayed unproven on the whole pool."""
+    runs = {run.number: run for run in all_runs(runner.journal)}
+    for each in Versions(runner.journal).candidates():
+        run = runs[each.run]
+        same = (each.skill, each.base) == (candidate.fingerprint, job.base.name)
+        if same and run.about["setup"] == runs[runner.run].about["setup"] and run.result:
+            evidence = run.result.get("evidence") or {}
+            if evidence.get("pools_sha256") == job.pools.sha256 and not evidence["tasks_left_out"]:
+                return each.run if run.result["verdict"] == "unproven" else None
+    return None
 
 
 def _recorded_findings(runner: Runner, run: int) -> Findings | None:

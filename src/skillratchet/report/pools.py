@@ -94,7 +94,8 @@ def _power_lines(split: SplitResult) -> Iterator[Line]:
         pool, gain = "the test pool" if split.tilted else "validation", 100 * split.detectable_gain
         yield f"In one pass, {pool} can detect a gain of about {gain:.0f} points."
     elif split.tilted and not split.counts["test"]["tasks"]:
-        yield "There is no test pool, so nothing can be proven. --test-ratio makes one.", "yellow"
+        yield "There is no test pool, so nothing can be proven.", "yellow"
+        yield "--test-ratio makes one, from tasks that this workspace has not used yet."
     else:
         pool = "test" if split.tilted else "validation"
         yield f"The {pool} pool has too few groups, so nothing can be proven. Add tasks.", "yellow"

@@ -194,7 +194,8 @@ def _limit_of_groups(both: Aligned, shared: Indexes, found: Estimate) -> list[st
         return []
     return [
         f"Groups limit the power: there are {spread}, and the largest has {sizes.max():,}. "
-        "Each group is one piece of evidence, so add tasks from new groups."
+        "Each group is one piece of evidence, so add tasks from new groups. If they are fixed "
+        "subtasks and no sample of sources, read each file as FILE#category=group,group="
     ]
 
 

@@ -24,7 +24,9 @@ _SETTING = re.compile(
     r"|version|filter|seed|dataset|subset|task|category|group)(_(id|name|version))?"
 )
 _PROVIDER_FAULT = re.compile(
-    r"\b(401|429|5[02]\d)\b|rate.?limit|quota|overloaded|connection|unavailable|api.?timeout", re.I
+    r"(^|status|code|http|error)\W{0,3}(401|429|5[02]\d)\b|rate.?limit|quota|overloaded"
+    r"|connection.?(error|reset|refused)|service.?unavailable|api.?timeout",
+    re.IGNORECASE,
 )
 _TOTALS = ("total", "totals", "sum", "mean", "average", "overall")
 _NAMED = 12
@@ -107,7 +109,8 @@ class Table:
         if first := self._first.get(key):
             self._check_retry(row, task, columns.settings, first.settings, settings)
             self._retries += 1
-            if attempt < first.attempt:
+            kept = self._rows[first.place]
+            if attempt < first.attempt or (kept.score, kept.failure) == (None, None):  # a fault
                 self._rows[first.place] = self._result(row, cells)
                 self._first[key] = first._replace(attempt=attempt)
         else:
@@ -187,9 +190,23 @@ class Table:
             elif row.failure or (row.output == "" and row.score == 0):
                 rows[index] = row._replace(score=0.0, failure="unreadable")
                 unanswered += 1
+        rows += self._skipped_trials()
         usd, tokens = self._costs.get("usd"), self._costs.get("tokens")
         counts = self._retries, unanswered, usd, None if tokens is None else int(tokens)
         return Results(str(selection), rows, scored, *counts, notes=notes)
+
+    def _skipped_trials(self) -> list[ResultRow]:
+        """A harness may write no row for a trial that crashed, which leaves a gap in numbers."""
+        numbers = defaultdict(list)
+        for key in self._first:
+            if isinstance(key, tuple) and key[1].isdecimal() and len(key[1]) < 3:
+                numbers[key[0]].append(int(key[1]))
+        used = {number for each in numbers.values() for number in each}
+        if not used or len(used) <= max(used) - min(used):  # names, such as seeds
+            return []
+        first = min(used)
+        gaps = {task: max(each) - first + 1 - len(each) for task, each in numbers.items()}
+        return [ResultRow(task, None) for task, gap in gaps.items() for _ in range(gap)]
 
     def _nothing_selected(self) -> UserError:
         path, filters = self._selection.path, self._selection.filters(self._present)
