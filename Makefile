@@ -1,20 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PROGRAMS := tests/programs
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test test-package test-programs lint
 
 demo: .venv/.local
 	$(BIN)/skillratchet demo
 
-test: .venv/.dev
-	$(BIN)/pytest
+test: test-package test-programs
+
+test-package: .venv/.dev
+	$(BIN)/pytest -m "not programs"
+
+test-programs: .venv/.dev $(PROGRAMS)/node_modules
+	$(PROGRAMS)/offline $(BIN)/pytest -m programs -p no:cacheprovider
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(PROGRAMS)/node_modules: $(PROGRAMS)/package.json
+	cd $(PROGRAMS) && npm install --no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts
+	node $@/@anthropic-ai/claude-code/install.cjs
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

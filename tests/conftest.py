@@ -1,4 +1,7 @@
 import os
+import shutil
+import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,7 +11,7 @@ from benchmarks.simulated import SHARED
 
 settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_")
+PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "CLAUDE_", "CODEX_")
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +41,27 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr("skillratchet.runner.calls.FIRST_PAUSE", 0.01)
 
 
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the shared data in {SHARED}")
+    need(SHARED.is_dir(), f"the shared data in {SHARED}")
     return SHARED
+
+
+@pytest.fixture
+def sandbox():
+    need(shutil.which("bwrap"), "bubblewrap")
+
+
+@pytest.fixture
+def programs(provider, sandbox):
+    """The mock, once it is sure that only the pinned programs can run, and reach only it."""
+    pinned = Path(__file__).parent / "programs/node_modules/.bin"
+    need(os.environ["PATH"].startswith(str(pinned)), "tests/programs/offline; `make test` uses it")
+    need(all((pinned / name).exists() for name in ("claude", "codex")), "`make test` to install")
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    return provider

@@ -2,8 +2,11 @@
 
 import json
 import threading
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from mock_stream import stream
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 MODELS = {
@@ -79,10 +82,15 @@ class Handler(BaseHTTPRequestHandler):
             if reply.status:
                 self.send(reply.status, {"type": "error", "error": error}, reply.headers)
         else:
-            self.send(200, WRITERS[api](Say(reply) if isinstance(reply, str) else reply), {})
+            said = WRITERS[api](Say(reply) if isinstance(reply, str) else reply)
+            if body.get("stream"):
+                said |= {"id": uuid.uuid4().hex, "model": body["model"]}
+                self.send(200, stream(api, said), {"Content-Type": "text/event-stream"})
+            else:
+                self.send(200, said, {})
 
     def send(self, status, document, headers):
-        data = json.dumps(document).encode()
+        data = (document if isinstance(document, str) else json.dumps(document)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, value)
@@ -111,7 +119,7 @@ def read_responses(body):
     results = [
         each["output"] for each in body["input"] if each.get("type") == "function_call_output"
     ]
-    user = next(each["content"] for each in body["input"] if each.get("role") == "user")
+    user = [each["content"] for each in body["input"] if each.get("role") == "user"][-1]
     return body.get("instructions", ""), text_of(user), results
 
 
@@ -152,7 +160,11 @@ def write_responses(say):
     text = {"type": "output_text", "text": say.text, "annotations": []}
     output = [{"type": "message", "id": "m1", "role": "assistant", "content": [text]}]
     if say.tool:
-        call = {"call_id": "c1", "name": say.tool[0], "arguments": json.dumps(say.tool[1])}
+        call = {
+            "call_id": uuid.uuid4().hex,
+            "name": say.tool[0],
+            "arguments": json.dumps(say.tool[1]),
+        }
         output = [
             {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"},
             {"type": "function_call", "id": "fc_1", **call},
@@ -165,7 +177,8 @@ def write_responses(say):
 def write_anthropic(say):
     content = [{"type": "text", "text": say.text}] if say.text else []
     if say.tool:
-        content.append({"type": "tool_use", "id": "t1", "name": say.tool[0], "input": say.tool[1]})
+        call = {"id": uuid.uuid4().hex, "name": say.tool[0], "input": say.tool[1]}
+        content.append({"type": "tool_use", **call})
     return {
         "id": "1",
         "type": "message",

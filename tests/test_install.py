@@ -50,7 +50,7 @@ def test_the_base_install_needs_no_extra_and_names_the_one_that_is_missing():
     script = """
 import sys
 sys.modules.update(dict.fromkeys(
-    ["torch", "transformers", "pydantic_ai", "genai_prices", "openpyxl", "pyarrow", "scipy"]
+    ["torch", "transformers", "pydantic_ai", "openpyxl", "pyarrow", "scipy"]
 ))
 import skillratchet as sr
 tasks = [{"input": f"q{n}", "answer": "a"} for n in range(30)]

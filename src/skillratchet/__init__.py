@@ -7,6 +7,12 @@ if TYPE_CHECKING:
     from skillratchet.api.applying import apply as apply
     from skillratchet.api.auditing import audit as audit
     from skillratchet.api.comparing import compare as compare
+    from skillratchet.api.experiment_folders import check_experiment as check_experiment
+    from skillratchet.api.experiment_folders import freeze_experiment as freeze_experiment
+    from skillratchet.api.experiment_folders import new_experiment as new_experiment
+    from skillratchet.api.experiment_folders import plan_experiment as plan_experiment
+    from skillratchet.api.experimenting import experiment_verdict as experiment_verdict
+    from skillratchet.api.experimenting import run_experiment as run_experiment
     from skillratchet.api.graph_running import run_graph as run_graph
     from skillratchet.api.graph_runs import graph_status as graph_status
     from skillratchet.api.graph_runs import lint_graph as lint_graph
@@ -41,6 +47,13 @@ _MODULES = {
     "api.applying": ["apply"],
     "api.auditing": ["audit"],
     "api.comparing": ["compare"],
+    "api.experiment_folders": [
+        "check_experiment",
+        "freeze_experiment",
+        "new_experiment",
+        "plan_experiment",
+    ],
+    "api.experimenting": ["experiment_verdict", "run_experiment"],
     "api.graph_running": ["run_graph"],
     "api.graph_runs": ["graph_status", "lint_graph", "retry_node"],
     "api.history": ["log"],

@@ -36,9 +36,7 @@ class CommandAgent:
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
         done, usd = await self.finish(task, skill)
-        if done.code:
-            said = keep_ends(done.stderr, _ERROR_TOKENS)
-            failure = CommandFailed(f"exit code {done.code}: {said}")
+        if failure := failure_of(done):
             failure.usd = usd
             raise failure
         return Reply(done.stdout.strip(), done.stderr, usd)
@@ -51,9 +49,9 @@ class CommandAgent:
             try:
                 done = await self.command.run(task, task.input, scratch, paths)
             except CostlyError as error:
-                error.usd = _written_cost(paths["COST"])
+                error.usd = written_cost(paths["COST"])
                 raise
-            return done, _written_cost(paths["COST"])
+            return done, written_cost(paths["COST"])
 
     def _lay_out(self, skill: Skill, root: Path) -> Path:
         """A private copy of the skill: its file, or its folder with the scripts beside it."""
@@ -69,6 +67,11 @@ class CommandAgent:
         return root
 
 
-def _written_cost(path: Path) -> float | None:
+def failure_of(done: Finished) -> CommandFailed | None:
+    said = keep_ends(done.stderr, _ERROR_TOKENS) if done.code else ""
+    return CommandFailed(f"exit code {done.code}: {said}") if done.code else None
+
+
+def written_cost(path: Path) -> float | None:
     written = path.read_text(errors="replace").strip() if path.exists() else ""
     return cost(written) if written else None

@@ -1,17 +1,15 @@
 """skillratchet.toml, with flags laid over it."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from skillratchet.api.settings import DEFAULT_WORKSPACE, SettingError, check_settings
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_text
+from skillratchet.core.toml import read_toml
 
 FILE = Path("skillratchet.toml")
-_MAX_BYTES = 1 << 20
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,11 +37,7 @@ def _overlaid(settings: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, A
 
 
 def _read(path: Path) -> dict[str, Any]:
-    text = read_text(path, limit=_MAX_BYTES)
-    try:
-        given = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{path}: not valid TOML: {error}.") from error
+    given, text = read_toml(path)
     try:
         given = {"workspace": str(DEFAULT_WORKSPACE), **given, "folder": path.parent}
         settings = _with_paths(given, path.parent, str(path))

@@ -71,7 +71,8 @@ class GraphParts:
             raise UserError("it has no agent. Pass --node-agent (or --agent, to `graph run`).")
         if str(given).startswith("graph:"):
             raise UserError("for a sub-graph, write `graph: FILE`.")
-        own = {"agent": given, "tools": list(spec.tools), "timeout": seconds}
+        own = {"agent": given, "tools": list(spec.tools)}
+        own |= {"timeout": spec.timeout} if spec.timeout else {}
         own |= {"folder": leaf.folder} if spec.agent else {}
         own |= {} if spec.usd is None else {"agent_usd": spec.usd}
         agent = self._parts.build(settings.model_copy(update=own), (), None)

@@ -26,12 +26,17 @@ from skillratchet.tasks.scorers.judge import Judge
 from skillratchet.tasks.scorers.matching import MATCHING, ByTask
 
 if TYPE_CHECKING:
+    from skillratchet.api.coding_parts import CodingParts
     from skillratchet.api.graph_parts import GraphParts
 
 
 def is_graph(agent: Any) -> bool:
     named = isinstance(agent, str) and agent.startswith("graph:")
     return named or isinstance(agent, dict) or type(agent).__module__ == "skillratchet.graphs.spec"
+
+
+def is_program(agent: Any) -> bool:
+    return isinstance(agent, str) and agent.partition(":")[0] in ("claude", "codex")
 
 
 async def _say_the_skill(task: Task, skill: Skill) -> str:
@@ -44,6 +49,13 @@ class Parts:
         self._models: dict[str, Model] = {}
         self.functions: list[Any] = []  # the user's, whose code decides a rollout's result
         self.own_teacher: Any = None
+        self.coding: CodingParts | None = None  # once a part needs the sandbox
+
+    def need_coding(self) -> "CodingParts":
+        from skillratchet.api.coding_parts import CodingParts
+
+        self.coding = self.coding or CodingParts(self._settings)
+        return self.coding
 
     @cached_property
     def graph(self) -> "GraphParts | None":
@@ -63,6 +75,12 @@ class Parts:
             raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
         if settings.tools and not self.agent_model():
             raise UserError("tools are for a model agent; a function or a command has its own.")
+        given = settings.agent
+        can_code = is_program(given) or str(given).startswith("command:")
+        if self.coding and self.coding.jobs and not can_code:
+            raise UserError(
+                "Coding tasks need an agent that edits files: claude, codex or command:COMMAND."
+            )
         if self.graph:
             return self.graph.agent(skill)
         folder = skill_path if skill_path and skill_path.is_dir() else None
@@ -76,6 +94,13 @@ class Parts:
     ) -> Agent:
         """From the agent's settings, which for a graph's node are its own."""
         version = str(settings.agent_version)
+        if is_program(settings.agent) or (self.coding and self.coding.jobs):
+            from skillratchet.agents.coding.agent import CodingAgent
+
+            coding = self.need_coding()
+            return CodingAgent(
+                coding.coder(settings.agent, settings), coding.jobs, version, skill_folder
+            )
         if model := self._model_named(settings.agent):
             ready = [
                 PythonTool(self.function(t, settings.folder), settings.timeout)
@@ -126,6 +151,12 @@ class Parts:
         models = self.graph.models() if self.graph else filter(None, [self.agent_model()])
         if given is None and (hosted := next((each for each in models if each.remote), None)):
             return ModelTeacher(hosted)
+        if given is None and is_program(self._settings.agent):
+            given = self._settings.agent
+        if given is None and self.coding and self.coding.jobs:
+            raise UserError(
+                "Examples cannot teach coding. Pass --teacher: a model, claude or codex."
+            )
         if given is None or given == "examples":
             return ExampleTeacher()
         if isinstance(given, str):
@@ -153,10 +184,15 @@ class Parts:
 
     def _model_named(self, agent: Any) -> Model | None:
         if isinstance(agent, str) and not agent.startswith(("python:", "command:", "graph:")):
-            return self._model(agent, "python:FILE.py:NAME, command:COMMAND or graph:FILE")
+            others = "claude, codex, python:FILE.py:NAME, command:COMMAND or graph:FILE"
+            return None if is_program(agent) else self._model(agent, others)
         return None
 
     def _model(self, name: str, otherwise: str = "") -> Model:
+        if name not in self._models and is_program(name):
+            from skillratchet.agents.coding.as_model import ProgramModel
+
+            self._models[name] = ProgramModel(self.need_coding().coder(name, self._settings))
         if name not in self._models:
             known = self._settings.models
             options = known.get(name) or known.get(name.partition("@")[0]) or ModelOptions()

@@ -35,9 +35,8 @@ def usd_a_call(project: Project, tasks: Sequence[Task], teacher_share: float = 0
     asked = int(fmean(count_tokens(" ".join([task.input, *task.options])) for task in sample))
     steps = _STEPS_WITH_TOOLS if project.settings.tools else 1
     prompt = asked + count_tokens(project.skill.text)
-    usd = project.agent.usd + steps * sum(
-        m.price(prompt, _REPLY_TOKENS) for m in project.agent.models
-    )
+    own = getattr(project.agent, "typical_usd", None) or project.agent.usd
+    usd = own + steps * sum(m.price(prompt, _REPLY_TOKENS) for m in project.agent.models)
     usd += sum(m.price(asked + 2 * _REPLY_TOKENS, _REPLY_TOKENS) for m in project.scorer.models)
     teachers = project.teacher.models if project.teacher else ()
     return usd + teacher_share * sum(model.price(*TEACHER_TOKENS) for model in teachers)

@@ -11,6 +11,7 @@ from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Model
 from skillratchet.core.text import skill_placeholders
 from skillratchet.core.values import Task
+from skillratchet.tasks.coding import is_coding
 from skillratchet.tasks.columns import Layout
 from skillratchet.tasks.load import load_tasks
 from skillratchet.tasks.options import label_set, with_options
@@ -30,7 +31,9 @@ class Project(Rigging):
         parts = self.parts
         self.scorer, model = parts.scorer(), parts.agent_model()
         self.tasks, labels = self._load_tasks(model)
-        if model is not None and with_agent:
+        if any(is_coding(task.metadata) for task in self.tasks):
+            self._adopt_coding_tasks()
+        elif model is not None and with_agent:
             _check_for_model(self.tasks, model)
             self.notes += _template_notes(self.tasks[0], skill_placeholders(self.skill.text))
         agent = parts.agent(labels, self.skill, self.skill_path) if with_agent else parts.echo()
@@ -60,6 +63,14 @@ class Project(Rigging):
             versions.set_path(base.line, self.skill_path, self.is_whole_folder)
         return base
 
+    def _adopt_coding_tasks(self) -> None:
+        from skillratchet.agents.coding.scorer import Tests
+
+        coding = self.parts.need_coding()
+        self.tasks = coding.adopt(self.tasks, filter(None, [self.skill_path]))
+        if self.scorer.name == "default":
+            self.scorer = Tests(coding.workshop, coding.jobs)
+
     def _load_tasks(self, model: Model | None) -> tuple[list[Task], tuple[str, ...]]:
         settings, wanted = self.settings, skill_placeholders(self.skill.text)
         layout = Layout(settings.columns, settings.template, wanted, self.scorer.needs_answer)
@@ -69,7 +80,8 @@ class Project(Rigging):
         tasks, labels = self._with_labels(tasks, model)
         for task in tasks:
             try:
-                self.scorer.check(task)
+                if not is_coding(task.metadata):
+                    self.scorer.check(task)
             except ValueError as error:
                 raise UserError(f"{task.origin}: {error}.") from error
         return tasks, labels

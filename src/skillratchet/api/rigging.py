@@ -75,6 +75,8 @@ class Rigging:
         self.usd = self._dollar_cap()
         constants = list(map(constants_read, {id(f): f for f in self.parts.functions}.values()))
         self.setup = digest(agent.identity, scorer.identity, list(map(defining, constants)))
+        if coding := self.parts.coding:  # these programs update themselves, also in mid-run
+            constants += [{"release": each.program.release} for each in coding.coders]
         self.constants = digest(constants)
         self.values = digest(constants, constants_read(self.parts.own_teacher))
 
@@ -86,6 +88,8 @@ class Rigging:
         """Keys and weights are needed only when calls will be made."""
         for model in self.models:
             model.prepare()
+        if self.parts.coding:
+            self.parts.coding.prepare()
 
     def announce(self, notes: Sequence[str]) -> None:
         for note in notes:
@@ -98,27 +102,33 @@ class Rigging:
         budget: Budget,
         job: Callable[[Runner], Awaitable[T]],
     ) -> T:
-        settings = self.settings
+        settings, coding = self.settings, self.parts.coding
         rig = Rig(
             agent=self.agent,
             scorer=self.scorer,
             budget=budget,
             own_cap=settings.budget.usd is not None,
-            concurrency=settings.concurrency,
+            concurrency=coding.at_once if coding else settings.concurrency,
             keep_going=settings.keep_going,
             progress=self.progress,
         )
         if run.values != self.values:
             if run.values is not None:
                 self.progress.note(
-                    "A constant or a helper that your functions use has changed since this run "
-                    "began. If that changes their results, pass --again to start anew."
+                    "The agent's program, or a constant or helper of your functions, has changed "
+                    "since this run began. If that changes results, pass --again to start anew."
                 )
             journal.append("values", {"digest": self.values}, run=run.number)
         journal.commit()
         runner = Runner(journal, run.number, rig, run.about.get("scope", run.number))
+
+        async def whole() -> T:
+            if coding and run.result is None:
+                await coding.check_tasks(runner)
+            return await job(runner)
+
         try:
-            return drive(runner, lambda: job(runner), self.models)
+            return drive(runner, whole, self.models)
         finally:
             self.spend = replace(runner.account.spend)
             self.progress.clear()
@@ -128,7 +138,8 @@ class Rigging:
         silent = isinstance(agent, FunctionAgent) and agent.returns_only_text and agent.usd is None
         if usd is not None and silent:
             raise no_cost_error(agent)
-        if usd is None and any(model.paid for model in self.models):
+        programs = self.parts.coding and self.parts.coding.is_paid
+        if usd is None and (programs or any(model.paid for model in self.models)):
             self.notes.append(f"No dollar cap is set, so it is {dollars(DEFAULT_USD)} (--usd).")
             return DEFAULT_USD
         return usd

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -11,6 +11,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.values import Budget
 from skillratchet.models.spec import Dollars, ModelOptions
 
+T = TypeVar("T")
 DEFAULT_WORKSPACE = Path(".skillratchet")
 Positive = Annotated[int, Field(gt=0)]
 
@@ -40,6 +41,9 @@ class Settings(BaseModel):
     models: dict[str, ModelOptions] = {}
     agent_version: str | int | float = ""
     agent_usd: Dollars | None = None
+    sandbox: Annotated[str, Field(pattern=r"\S")] | None = None
+    sandbox_read: list[Path] = []
+    sandbox_env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = []
     budget: Budget = Budget()
     workspace: Path = DEFAULT_WORKSPACE
     concurrency: int = Field(32, gt=0, le=4096)
@@ -58,6 +62,10 @@ class Settings(BaseModel):
     @classmethod
     def _no_budget(cls, value: Any) -> Any:
         return Budget() if value is None else value
+
+    def own(self, name: str, otherwise: T) -> T:
+        """The setting if the user gave it, and else a default that suits the caller better."""
+        return getattr(self, name) if name in self.model_fields_set else otherwise
 
 
 def check_settings(given: Mapping[str, Any]) -> Settings:

@@ -10,11 +10,13 @@ from dataclasses import asdict
 
 from cyclopts import CycloptsError
 
-from skillratchet.cli import commands, graph_commands, result_commands
+from skillratchet.cli import commands, experiment_commands, graph_commands, result_commands
 from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
+
+_MODULES = commands, experiment_commands, graph_commands, result_commands
 
 
 def main() -> int:
@@ -23,7 +25,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)
-        ours = sys.modules[command.__module__] in (commands, graph_commands, result_commands)
+        ours = sys.modules[command.__module__] in _MODULES
         with _stdout_to_stderr() if ours else nullcontext():
             outcome = command(*arguments.args, **arguments.kwargs)
     except (CycloptsError, UserError) as error:

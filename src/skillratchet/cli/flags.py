@@ -22,7 +22,7 @@ class Flags:
     tasks: Path | None = None
     """A JSONL, JSON, CSV, TSV, xlsx or Parquet file."""
     agent: str | None = None
-    """PROVIDER:MODEL, python:FILE.py:NAME, command:COMMAND or graph:FILE."""
+    """PROVIDER:MODEL, claude, codex, python:FILE.py:NAME, command:COMMAND or graph:FILE."""
     node_agent: str | None = None
     """The agent of a graph's nodes that name none."""
     params: Params = None
@@ -46,7 +46,7 @@ class Flags:
     tools: Repeated = None
     """FILE.py:NAME of a tool for a model agent. Repeat it for more."""
     max_steps: int | None = None
-    """Model calls in one rollout with tools (10)."""
+    """Model calls in one rollout with tools (10; 100 for claude and codex)."""
     calls: int | None = None
     """Cap on rollouts plus teacher calls."""
     usd: float | None = None
@@ -54,15 +54,21 @@ class Flags:
     minutes: float | None = None
     """Cap on running time."""
     agent_usd: float | None = None
-    """What one rollout costs, for a function or command that does not report it."""
+    """The most that one rollout of a function, a command, claude or codex costs (1 for those)."""
     agent_version: str | None = None
     """Change it when the agent changes outside its own source."""
+    sandbox: str | None = None
+    """A container command for coding agents, instead of bubblewrap or sandbox-exec."""
+    sandbox_read: Repeated = None
+    """A folder that the sandbox may read, beyond the tools on the path. Repeat it for more."""
+    sandbox_env: Repeated = None
+    """A variable to pass into the sandbox. Repeat it for more."""
     workspace: Path | None = None
     """The workspace's folder (.skillratchet)."""
     concurrency: int | None = None
-    """Calls at once (32)."""
+    """Calls at once (32; 4 in a sandbox)."""
     timeout: float | None = None
-    """Seconds for one function, command or request (600)."""
+    """Seconds for one function, command or request (600; 1800 in a sandbox)."""
     seed: int | None = None
     """For the split and the search (0)."""
     test_ratio: float | None = None

@@ -12,6 +12,7 @@ class CostlyError(Exception):
     """An ending with no answer. `usd` is what the attempt is known to have cost."""
 
     usd: float | None = None
+    trace = ""
 
 
 class OperationalError(CostlyError):

@@ -21,6 +21,10 @@ def treat_as_secret(variable: str) -> None:
     _named.add(variable)
 
 
+def is_secret_name(variable: str) -> bool:
+    return variable in _named or bool(_SECRET_NAME.search(variable))
+
+
 class Redactor:
     """Masks the environment's secrets as they are now, and text shaped like a known key."""
 
@@ -28,7 +32,7 @@ class Redactor:
         self._secrets = {
             value.strip(): name
             for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1]))
-            if (name in _named or _SECRET_NAME.search(name)) and len(value.strip()) >= _SHORTEST
+            if is_secret_name(name) and len(value.strip()) >= _SHORTEST
         }
 
     def variable_in(self, text: str) -> str | None:

@@ -38,15 +38,17 @@ class Finished:
 
 class ShellCommand:
     def __init__(self, line: str, folder: Path, seconds: float) -> None:
-        self.line, self._folder, self._seconds = line, folder.resolve(), seconds
+        self.line, self.folder, self._seconds = line, folder.resolve(), seconds
         try:
             words = shlex.split(line)
         except ValueError:  # such as an apostrophe in a comment or a here-document
             words = line.split()
+        is_plain = words and words[0] not in _SHELL_WORDS and not set(words[0]) & set("=$({~!;|&<>")
+        self.program = words[0] if is_plain else ""
         # Editing the script is a new agent, but a log that the command appends to is not.
         self.scripts = list(filter(_is_code, words))
-        digests = [media_digest(str(self._folder / word)) for word in self.scripts]
-        self.identity = digest(line, [each.removeprefix(str(self._folder)) for each in digests])
+        digests = [media_digest(str(self.folder / word)) for word in self.scripts]
+        self.identity = digest(line, [each.removeprefix(str(self.folder)) for each in digests])
 
     def check(self, folder: Path | None = None) -> Self:
         """Refuse now what could only fail at every call."""
@@ -56,9 +58,9 @@ class ShellCommand:
             raise UserError(f"The command {self.line!r} cannot be read: {error}.") from error
         if not program:
             raise UserError("The command is empty. Write it after 'command:'.")
-        if program in _SHELL_WORDS or set(program) & set("=$({~!;|&<>"):
+        if not self.program:
             return self
-        folder = folder or self._folder
+        folder = folder or self.folder
         if not shutil.which(str(folder / program) if "/" in program else program):
             raise UserError(f"The command's program {program!r} is missing or not executable.")
         script = rest[0] if rest and _INTERPRETER.fullmatch(Path(program).name) else ""
@@ -83,7 +85,7 @@ class ShellCommand:
                 stdin=reading,
                 stdout=stdout,
                 stderr=stderr,
-                cwd=task.workdir if isinstance(task, Step) else self._folder,
+                cwd=task.workdir if isinstance(task, Step) else self.folder,
                 env=env,
                 start_new_session=True,
             )
@@ -95,13 +97,18 @@ class ShellCommand:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
-        finished = Finished(code, _tail(out), _tail(err))
+        finished = Finished(code, read_tail(out), read_tail(err))
         # In a graph, such a code may come from the work that is being tested.
-        cannot_run = code in _CANNOT_RUN and not isinstance(task, Step)
-        if code == TEMPORARY_FAULT or cannot_run:
-            message = f"the command exited with {code}: {excerpt(finished.stderr, 300)}".strip(": ")
-            raise OperationalError(message, fatal=cannot_run)
+        if (fault := fault_of(finished)) and not (fault.fatal and isinstance(task, Step)):
+            raise fault
         return finished
+
+
+def fault_of(done: Finished) -> OperationalError | None:
+    if done.code not in (TEMPORARY_FAULT, *_CANNOT_RUN):
+        return None
+    message = f"the command exited with {done.code}: {excerpt(done.stderr, 300)}".strip(": ")
+    return OperationalError(message, fatal=done.code in _CANNOT_RUN)
 
 
 @cache
@@ -115,7 +122,7 @@ def _is_code(word: str) -> bool:
     return word.endswith(suffixes) or (word.startswith("./") and not Path(word).suffix)
 
 
-def _tail(path: Path) -> str:
+def read_tail(path: Path) -> str:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - _MAX_OUTPUT, 0))
         return file.read().decode(errors="replace")

@@ -9,6 +9,7 @@ from string import ascii_uppercase as LETTERS
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
@@ -155,7 +156,7 @@ class _InRollout:
     async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
         outcome = await work(self._meter)
         usd = action.usd if outcome.usd is None else outcome.usd
-        self.usd = None if usd is None or self.usd is None else self.usd + usd
+        self.usd = None if usd is None or self.usd is None else Bill.total(self.usd, usd)
         return outcome.value
 
 

@@ -36,9 +36,8 @@ class HostedModel:
         self._client: Client | None = None
         self._url = options.url or os.environ.get(URL_VARIABLES[provider]) or None
         host = _host(self._url) if self._url else ""
-        with needs_extra(provider, f"The model {provider}:{model}"):
-            own_machine = host in ("localhost", "::1") or host.startswith("127.")
-            self._tariff, context = find_tariff(provider, model, options.price, own_machine)
+        own_machine = host in ("localhost", "::1") or host.startswith("127.")
+        self._tariff, context = find_tariff(provider, model, options.price, own_machine)
         # A provider's key goes to another server only when the user names it for that server.
         usual = () if options.url else KEY_VARIABLES[provider]
         self._key_variables = (options.key_env,) if options.key_env else usual

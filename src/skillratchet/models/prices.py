@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from skillratchet.core.errors import UserError
+
+Price = tuple[float, float]  # for a million input and output tokens
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,37 @@ Tariff = Callable[[Tokens], float]
 
 
 def find_tariff(
-    provider: str, model: str, price: tuple[float, float] | None, own_machine: bool
+    provider: str, model: str, price: Price | None, own_machine: bool
 ) -> tuple[Tariff, int | None]:
     """The model's tariff, and its context window if that is listed."""
+    listing = _listing(provider, model)
+    # A paid model's name on this machine is a proxy to it. Open weights are served here.
+    if own_machine and (not listing or model.startswith(("gpt-oss", "gemma"))):
+        listing, price = None, price or (0.0, 0.0)
+    if tariff := listed_tariff(provider, model, price):
+        return tariff, listing[1] if listing else None
+    raise no_price_error(f"{provider}:{model}")
+
+
+def listed_tariff(provider: str, model: str, price: Price | None) -> Tariff | None:
+    """The user's own price comes first."""
+    if price:
+        rate_in, rate_out = price
+        return lambda used: (used.input_tokens * rate_in + used.output_tokens * rate_out) / 1e6
+    listing = _listing(provider, model)
+    return listing[0] if listing else None
+
+
+def no_price_error(name: str) -> UserError:
+    return UserError(
+        f"No price is known for {name}, so no cap could hold. Check the name, or set "
+        f'models."{name}".price = [INPUT, OUTPUT] in dollars for a million tokens; '
+        "[0, 0] if it is free."
+    )
+
+
+@cache
+def _listing(provider: str, model: str) -> tuple[Tariff, int | None] | None:
     from genai_prices import Usage, calc_price
 
     listed_as = "google" if provider == "gemini" else provider
@@ -31,19 +62,6 @@ def find_tariff(
         return float(calc_price(Usage(**vars(tokens)), model, provider_id=listed_as).total_price)
 
     try:
-        context = calc_price(Usage(), model, provider_id=listed_as).model.context_window
-        # A paid model's name on this machine is a proxy to it. Open weights are served here.
-        if own_machine and model.startswith(("gpt-oss", "gemma")):
-            raise LookupError(model)
+        return listed, calc_price(Usage(), model, provider_id=listed_as).model.context_window
     except LookupError:
-        if price is None and not own_machine:
-            raise UserError(
-                f"No price is known for {provider}:{model}, so no cap could hold. Check the name, "
-                f'or set models."{provider}:{model}".price = [INPUT, OUTPUT] in dollars for a '
-                "million tokens; [0, 0] if it is free."
-            ) from None
-        context, price = None, price or (0.0, 0.0)
-    if price is None:
-        return listed, context
-    rate_in, rate_out = price
-    return lambda used: (used.input_tokens * rate_in + used.output_tokens * rate_out) / 1e6, context
+        return None

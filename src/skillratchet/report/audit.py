@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from skillratchet.core.bill import cost
 from skillratchet.core.text import excerpt, points
 from skillratchet.learning.audit.job import AuditResult, Pruned
-from skillratchet.report.figures import cost, tasks_in_groups
+from skillratchet.report.figures import tasks_in_groups
 from skillratchet.report.terminal import RESUME, Line, apply_line, diff_lines, verdict_lines
 
 _STYLES = {"helpful": "green", "harmful": "red", "idle": "dim", "unknown": ""}

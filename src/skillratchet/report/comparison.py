@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from skillratchet.core.text import count, dollars, excerpt, points, printable
+from skillratchet.core.markdown import code, table
+from skillratchet.core.text import count, dollars, excerpt, points
 from skillratchet.report.figures import rows_read, tasks_in_groups
 from skillratchet.report.terminal import Line, table_lines
 from skillratchet.results.comparison import Change, Comparison, Side
@@ -29,13 +30,13 @@ def comparison_lines(result: Comparison) -> Iterator[Line]:
 
 
 def comparison_markdown(result: Comparison) -> str:
-    parts = [f"### {_headline(result)}", "\n".join(f"- {line}" for line in _body(result, _code))]
+    parts = [f"### {_headline(result)}", "\n".join(f"- {line}" for line in _body(result, code))]
     if result.categories:
-        parts += [_table(_category_rows(result, _code)), _corrected(result)]
+        parts += [table(_category_rows(result, code)), _corrected(result)]
     for title, rows in _flips(result, _FLIPS_LISTED).items():
-        cells = [[_code(task), _code(category), a, b] for task, category, a, b in rows]
-        table = _table([["Task", "Category", "A", "B"], *cells])
-        parts.append(f"<details><summary>{title}</summary>\n\n{table}\n\n</details>")
+        cells = [[code(task), code(category), a, b] for task, category, a, b in rows]
+        listed = table([["Task", "Category", "A", "B"], *cells])
+        parts.append(f"<details><summary>{title}</summary>\n\n{listed}\n\n</details>")
     return "\n\n".join([*parts, *([f"**{_gate(result)}**"] if result.require else [])])
 
 
@@ -112,16 +113,3 @@ def _flips(result: Comparison, most: int) -> dict[str, list[tuple[str, str, str,
         title = f"{word} in B" + f", {most} of {len(flips):,}" * (len(flips) > most)
         found[title] = [(f.id, f.category or "", f"{f.a:.3g}", f"{f.b:.3g}") for f in flips[:most]]
     return {title: rows for title, rows in found.items() if rows}
-
-
-def _table(rows: list[list[str]]) -> str:
-    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in rows)
-
-
-def _code(text: str) -> str:
-    """In a code span, users' text makes no link, tag or mention."""
-    text = printable(excerpt(text, 400))
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    pad = " " * (len(fence) > 1 or text.endswith("\\"))
-    return f"{fence}{pad}{text}{pad}{fence}" if text else ""

@@ -1,7 +1,6 @@
 """A figure always comes with its interval, its count and its pool."""
 
-from skillratchet.core.text import count, dollars, points
-from skillratchet.core.values import Spend
+from skillratchet.core.text import count, points
 from skillratchet.learning.look import Evidence, Regression
 
 
@@ -45,17 +44,3 @@ def score(mean: float, low: float, high: float) -> str:
 
 def failures(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in counts.items())
-
-
-def cost(spend: Spend) -> str:
-    calls = count(spend.calls, "call")
-    if spend.teacher_calls:
-        calls += f" ({spend.teacher_calls:,} to the teacher)"
-    usd = dollars(spend.usd)
-    if spend.soft_usd:
-        usd += f" ({dollars(spend.soft_usd)} of it estimated)"
-    if spend.unpriced_calls:
-        unknown = f"{count(spend.unpriced_calls, 'rollout')} of unknown cost"
-        usd = f"{usd} and {unknown}" if spend.usd else "no cost reported by the agent"
-    faults = f", {count(spend.faults, 'fault')}" if spend.faults else ""
-    return f"{calls}, {usd}, {spend.seconds:,.0f} s{faults}"

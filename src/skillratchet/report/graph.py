@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
 from skillratchet.graphs.problems import Lint
 from skillratchet.graphs.status import GraphRun
-from skillratchet.report.figures import cost
 from skillratchet.report.terminal import Line
 
 _STYLES = {"completed": "green", "blocked": "red", "failed": "red", "pending": "dim"}

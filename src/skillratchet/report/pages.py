@@ -6,10 +6,10 @@ from functools import cache
 
 import jinja2
 
+from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
 from skillratchet.graphs.status import GraphRun
 from skillratchet.graphs.stepping import STEPS_A_RETRY
-from skillratchet.report.figures import cost
 from skillratchet.report.graph_layout import HEIGHT, WIDTH, picture
 
 MOST_ROWS = 200

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
-from skillratchet.report.figures import cost, rows_read, score, tasks_in_groups
+from skillratchet.report.figures import rows_read, score, tasks_in_groups
 from skillratchet.report.terminal import RESUME, Line, table_lines, when
 from skillratchet.results.imported import Imported
 from skillratchet.workspace.snapshots import Snapshot

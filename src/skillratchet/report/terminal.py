@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from skillratchet.core.bill import cost
 from skillratchet.core.text import count, dollars, excerpt, printable
 from skillratchet.learning.history import Log, LoggedRun
 from skillratchet.learning.results import Judged, LearnResult
-from skillratchet.report.figures import cost, failures, gain, regression, score, tasks_in_groups
+from skillratchet.report.figures import failures, gain, regression, score, tasks_in_groups
 from skillratchet.runner.scoring_run import Run
 
 Line = str | tuple[str, str]

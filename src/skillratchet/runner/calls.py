@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from skillratchet.core.bill import Bill
 from skillratchet.core.errors import Interrupted, OperationalError, Stopped
 from skillratchet.core.secrets import Redactor
 from skillratchet.runner.account import Account, Reserve, Role
@@ -102,9 +103,8 @@ class Calls:
             return outcome
         except OperationalError as fault:
             unsure = fault.usd is None and fault.billed and reserved
-            finish = _cost(None if unsure else fault.usd or 0.0, reserved) | {
-                "fault": self.redact(str(fault))
-            }
+            finish = _cost(None if unsure else fault.usd or 0.0, reserved)
+            finish["fault"] = self.redact(str(fault))
             raise
         except BaseException as error:
             if isinstance(error, Interrupted) or not isinstance(error, Exception):  # cut short
@@ -140,4 +140,6 @@ class Calls:
 
 
 def _cost(usd: float | None, reserved: float) -> dict[str, Any]:
+    if isinstance(usd, Bill):
+        return {"usd": float(usd), **vars(usd)}
     return {"usd": reserved, "soft": True} if usd is None else {"usd": usd}

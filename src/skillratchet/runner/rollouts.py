@@ -144,5 +144,6 @@ def _failure(error: Exception) -> tuple[Failure, str]:
     if isinstance(error, StepLimitError):
         return "step_limit", error.trace
     if isinstance(error, TimeLimitError):
-        return "timeout", ""
-    return "crash", "".join(traceback.format_exception(error, limit=-4))
+        return "timeout", error.trace
+    own = error.trace if isinstance(error, CostlyError) else ""
+    return "crash", own or "".join(traceback.format_exception(error, limit=-4))

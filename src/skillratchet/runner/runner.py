@@ -77,7 +77,7 @@ class Runner:
         keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
         self._spent = None
         work = [partial(self._rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
-        return await self._in_parallel(work)
+        return await self.in_parallel(work)
 
     async def teach(
         self, questions: Sequence[Question], discreet: bool = False
@@ -88,7 +88,7 @@ class Runner:
         """
         keyed = [(self._key(self.run, asked), ask) for asked, ask in questions]
         work = [partial(self._ask, key, ask, discreet) for key, ask in keyed]
-        replies, stop = await self._in_parallel(work)
+        replies, stop = await self.in_parallel(work)
         if stop and not isinstance(stop, BudgetSpent):
             raise stop
         return replies
@@ -150,7 +150,7 @@ class Runner:
         reply: dict[str, Any] = self.calls.redact(outcome.value)
         return reply | {"key": key}
 
-    async def _in_parallel(
+    async def in_parallel(
         self, work: Sequence[Callable[[], Awaitable[T]]]
     ) -> tuple[list[T | None], Stopped | None]:
         """After a stop the rest are still visited, since the journal may hold their results."""

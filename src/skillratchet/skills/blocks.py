@@ -31,6 +31,12 @@ class Block:
     frozen: bool
 
 
+def front_matter(text: str) -> str:
+    """With its two fences."""
+    found = _FRONT_MATTER.match(text)
+    return found[0] if found else ""
+
+
 @lru_cache(maxsize=1024)
 def read_blocks(file: str, text: str) -> tuple[Block, ...]:
     front = _FRONT_MATTER.match(text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import column_key, placeholders
+from skillratchet.tasks.coding import MARKS
 
 USUAL_NAMES = {
     "answer": ("answer", "target", "label", "expected", "expected_output", "gold", "ground_truth"),
@@ -49,7 +50,9 @@ class Layout:
         return {name: list(filter(None, columns)) for name, columns in found.items()}
 
     def known(self) -> set[str]:
-        return {*self.wanted}.union(*USUAL_NAMES.values(), *self.mapped().values())
+        return {*self.wanted, *MARKS, "request"}.union(
+            *USUAL_NAMES.values(), *self.mapped().values()
+        )
 
 
 def choose_columns(source: str, present: Sequence[str], layout: Layout) -> Columns:
@@ -97,6 +100,8 @@ def _usual(
     taken = {*chosen.get("answer", ())}.union(*(() if shareable else chosen.values()))
     free = [column for column in present if column not in taken]
     found = [column for column in USUAL_NAMES[name] if column in free]
+    if name == "input" and not found and "request" in free:
+        return ["request"]
     if name == "input" and (wanted := [column for column in layout.wanted if column in free]):
         return wanted if set(wanted) & set(found) or len(found) != 1 else [*wanted, *found]
     if name == "options" and not found:

@@ -11,6 +11,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
+from skillratchet.tasks.coding import is_coding
 from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
 from skillratchet.tasks.formats.rows import Row, make_row
@@ -35,6 +36,7 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     if not rows:
         raise UserError(f"{name}: there are no tasks in it.")
     present = list(dict.fromkeys(key for row in rows for key in row.cells))
+    layout = replace(layout, needs_answer=False) if is_coding(present) else layout
     columns = choose_columns(name, present, layout)
     _refuse_copied_answer(name, rows, columns)
     tasks = _with_ids([_task(row, columns, layout, folder) for row in rows])

@@ -1,0 +1,1 @@
+"""Agents that work on a repository, in a sandbox."""

@@ -1,0 +1,1 @@
+"""Pre-registered experiments on coding agents."""

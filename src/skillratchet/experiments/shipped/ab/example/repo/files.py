@@ -1,0 +1,3 @@
+def total_size(sizes):
+    """In bytes."""
+    return sum(sizes.values())
