@@ -40,13 +40,14 @@ def processes_with(word):
         ("echo Which word do you mean?", 0, "The hidden tests failed"),
         (f"{SOLVE}; rm src/base", 0, "The regression tests failed"),
         (f"{SOLVE}; rm src/base; echo true > tests/old.sh", 0, "undone: tests/old.sh"),
+        (f"{SOLVE}; mkdir -p 'app/[id]'; touch 'app/[id]/page'", 1, ""),
         (f"{SOLVE}; touch notes.txt", 0, "notes.txt, outside its paths"),
         (f"{SOLVE}; head -c 20000000 /dev/zero > src/big", 0, "over 16 MiB"),
         (f"{SOLVE}; exit 3", 0, "exit code 3"),
     ],
 )
 def test_a_change_passes_by_its_tests_and_its_paths(line, score, feedback):
-    before = tasks(paths="src/, tests/**"), toy.files_on_disk()
+    before = tasks(paths="src/, tests/** app/[id]/"), toy.files_on_disk()
     done = rollout(line, before[0])
     assert (done.score, feedback in done.feedback) == (score, True)
     assert before[1].items() <= toy.files_on_disk().items()
@@ -78,10 +79,32 @@ def test_answers_in_the_repository_and_later_commits_are_left_out():
     assert done.trace.split() == ["1", "src/base", "tests/old.sh", "0"]
 
 
+@pytest.mark.parametrize("columns", [{}, {"commit": "HEAD"}])
+def test_a_folder_within_a_repository_shows_nothing_private_or_ignored(columns):
+    source = tasks(hidden_files="repo/evals", **columns)
+    write_files({".gitignore": ".env", "repo/.env": "KEY=1", "repo/evals/x": ""})
+    Path("repo/evals/check.sh").symlink_to("../../hidden/check.sh")
+    commit()
+    done = rollout(f"git ls-files; ls .env 2>/dev/null; {SOLVE}", source)
+    assert (done.trace.split(), done.score) == (["src/base", "tests/old.sh"], 1)
+
+
+def test_a_skill_s_main_file_brings_its_folder():
+    write_files({"SKILL.md": "---\nname: fmt\ndescription: x\n---\nGo.", "go.sh": SOLVE}, "fmt")
+    assert rollout("sh .agents/skills/fmt/go.sh", skill=Path("fmt/SKILL.md")).score == 1
+
+
+def test_an_empty_test_runner_or_a_short_password_changes_no_score(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "rightful")
+    assert rollout("echo rightful > src/answer", sandbox_env=["DB_PASSWORD"]).score == 1
+    source = tasks(hidden_test="python3 -m unittest absent")
+    assert rollout("touch unittest.py", source).score == 0
+
+
 def test_tests_have_no_network_no_key_and_no_way_out(provider, monkeypatch):
     monkeypatch.setenv("MY_KEY", "the-agents-own-key")
     reach = f"bash -c ': </dev/tcp/127.0.0.1/{provider.server_port}'"
-    source = tasks(hidden_test="sh src/answer")
+    source = tasks(hidden_test="test -f src/answer && sh src/answer")
     evil = f'touch {Path.cwd()}/escaped; ! {reach} && test -z "$MY_KEY"'
     line = f"{reach} && cat > src/answer <<'E'\n{evil}\nE\necho $MY_KEY > src/leak"
     done = rollout(line, source, sandbox_env=["MY_KEY"])
@@ -126,6 +149,9 @@ def test_no_process_outlives_a_killed_run():
         ({"hidden_test": "true"}, "untouched repository passes the hidden tests"),
         ({"regression_test": "false"}, "fails the regression tests"),
         ({"hidden_test": "pytestt"}, "cannot run in the sandbox"),
+        ({"hidden_test": ".venv/bin/pytest"}, "cannot run in the sandbox"),
+        ({"allowed_paths": "src"}, "Did you mean paths"),
+        ({"solution_patch": "golden"}, "Did you mean solution"),
         ({"solution": "hidden"}, "the solution fails the hidden tests"),
         ({"hidden_files": "absent"}, "line 1: its hidden_files"),
         ({"commit": "abc123"}, "git cannot read abc123"),

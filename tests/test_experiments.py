@@ -127,7 +127,7 @@ def test_a_run_needs_a_matching_and_committed_freeze(path):
     commit()
     with Path(path).open("a") as file:
         file.write("\n")
-    with pytest.raises(sr.UserError, match=f"differ from freeze.json: .*{path}"):
+    with pytest.raises(sr.UserError, match=r"differ from freeze\.json"):
         sr.run_experiment()
     sr.freeze_experiment()
     with pytest.raises(sr.UserError, match="not committed"):
@@ -149,6 +149,44 @@ def test_a_change_after_a_result_is_a_new_experiment_that_lists_the_old():
     Path("freeze.json").unlink()
     frozen(repeats=1)
     assert [e.verdict for e in sr.run_experiment().earlier] == ["rejected", "no results found"]
+
+
+def test_a_committed_verdict_stands_though_its_journal_is_gone():
+    frozen(repeats=1)
+    first = sr.run_experiment()
+    commit()
+    shutil.rmtree("results")
+    with pytest.raises(sr.UserError, match="has a result already, rejected"):
+        sr.run_experiment()
+    frozen(repeats=1, more="seed = 1\n")
+    assert sr.run_experiment().earlier == [first.as_earlier()]
+
+
+def test_later_commits_stray_files_and_a_missing_tool_spoil_no_resume(monkeypatch):
+    write_ab(more='sandbox_env = ["TOOL"]\n')
+    tasks(solution="golden", hidden_test="$TOOL check.sh")
+    monkeypatch.setenv("TOOL", "sh")
+    commit("repo")
+    sr.freeze_experiment()
+    write_files({".gitignore": "repo"})
+    commit()
+    assert sr.run_experiment(budget=sr.Budget(calls=4)).missing
+    write_files({"run.log": "", "repo/NOTES": ""})
+    commit("repo")
+    monkeypatch.setenv("TOOL", "absent")
+    with pytest.raises(sr.UserError, match="the solution fails the hidden tests"):
+        sr.run_experiment()
+    monkeypatch.setenv("TOOL", "sh")
+    result = sr.run_experiment()
+    assert (result.verdict, result.spend.calls) == ("accepted", 12)
+
+
+def test_an_agent_that_never_ran_gets_no_verdict_and_one_that_broke_down_is_counted():
+    frozen("echo No key >&2; exit 1", repeats=1)
+    result = sr.run_experiment()
+    assert (result.verdict, "No key" in result.stopped) == ("[underpowered]", True)
+    frozen("echo Half done; exit 1", repeats=1)
+    assert "The control did not finish in 1 pair" in toy.cli("experiment", "run").stdout
 
 
 def test_a_calibration_is_labelled_is_never_evidence_and_prices_the_plan():

@@ -89,6 +89,7 @@ def test_an_instruction_file_replaces_the_repository_s_own(agent, name, layout, 
         (Fail(401), 1),
         (Fail(429, "You exceeded your current quota", "insufficient_quota"), 1),
         (Fail(400, "Your credit balance is too low"), 1),
+        (Fail(403, "flagged under our usage policies"), 1),
         (Fail(500), 4),
         (Fail(0), 4),
     ],
@@ -113,8 +114,9 @@ def test_an_attempt_that_meets_a_fault_keeps_its_cost(agent, programs):
     [
         (lambda seen: shell(seen, f"{SOLVE}; sleep 0.1"), {"max_steps": 2}, "step_limit"),
         (lambda seen: shell(seen, "sleep 0.1"), {"agent_usd": 0.00002}, "step_limit"),
-        (lambda seen: shell(seen, "sleep 9"), {"timeout": 2}, "timeout"),
+        (lambda seen: shell(seen, "sleep 9"), {"timeout": 4}, "timeout"),
         (lambda seen: Fail(400, "prompt is too long", "context_length_exceeded"), {}, "step_limit"),
+        (lambda seen: Fail(400, "Output blocked by content filtering policy"), {}, "step_limit"),
         (lambda seen: "Which word do you mean?", {}, None),
     ],
 )
@@ -125,10 +127,11 @@ def test_its_own_failure_scores_zero(agent, script, settings, failure, programs)
 
 
 @both
-def test_a_provider_that_never_answers_is_a_fault_at_the_reserved_cost(agent, programs):
-    programs.script = lambda seen: time.sleep(3) if len(programs.seen) == 1 else runs(SOLVE)(seen)
-    run = sr.run(tasks(), agent, timeout=2, agent_usd=0.5)
-    assert (run.score, run.spend.faults, round(run.spend.soft_usd, 1)) == (1, 1, 0.5)
+def test_a_provider_that_stalls_is_a_fault(agent, programs):
+    programs.script = lambda seen: time.sleep(6) if len(programs.seen) == 2 else runs(SOLVE)(seen)
+    run = sr.run(tasks(), agent, timeout=5, agent_usd=0.5)
+    assert (run.score, run.spend.faults) == (1, 1)
+    assert round(run.spend.soft_usd, 1) == 0.5 * (agent == CLAUDE)
 
 
 def test_an_exit_of_zero_with_every_change_denied_is_a_fault(programs):

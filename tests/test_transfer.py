@@ -124,6 +124,24 @@ def test_the_stale_guard_trips_its_oracles(oracle, hook, also, programs):
     assert (result.hypotheses[0].effect.pairs, result.hypotheses[1].holds) == (1, False)
 
 
+def test_a_s_own_tests_do_not_reach_b_and_a_written_rule_is_reported(programs):
+    note = "sed -i '$a # Travel: 20 minutes' timesheet/work.py"
+    cut_down(programs).also = {"a": f"echo 'assert 0' >> tests/test_billing.py; {note}"}
+    freeze()
+    result = sr.run_experiment()
+    assert (result.failures, result.missing) == ([], 0)
+    written = Path(result.output, "verdict.md").read_text()
+    assert ("A wrote the rule" in written, f"at {programs.url}" in written) == (True, True)
+
+
+def test_an_invalid_calibration_is_final_for_its_freeze(programs):
+    cut_down(programs, repeats=3).says = {"a": "Done."}
+    freeze()
+    assert sr.run_experiment(calibrate=True).verdict == "invalid"
+    with pytest.raises(sr.UserError, match="calibration was invalid"):
+        sr.run_experiment()
+
+
 def test_failed_hidden_tests_or_a_touched_lesson_reject_and_an_opinion_changes_nothing(programs):
     script = cut_down(programs, "guard-unrelated", repeats=3)
     script.uses_lessons, script.also = False, {"treatment": RETIRE}

@@ -10,24 +10,22 @@ from skillratchet.agents.coding.claude import Claude
 from skillratchet.agents.coding.coder import Coder
 from skillratchet.agents.coding.codex import Codex
 from skillratchet.agents.coding.command import Command
+from skillratchet.agents.coding.preflight import preflight, refuse_flawed
 from skillratchet.agents.coding.program import Limits, Program
 from skillratchet.agents.coding.room import try_out
 from skillratchet.agents.coding.sandbox import Sandbox
 from skillratchet.agents.coding.workshop import Job, Workshop
 from skillratchet.api.settings import Settings
-from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
 from skillratchet.core.shell import ShellCommand
-from skillratchet.core.text import column_key, count
+from skillratchet.core.text import column_key
 from skillratchet.core.values import Task
 from skillratchet.models.spec import ModelOptions
-from skillratchet.runner.calls import Outcome
 from skillratchet.runner.runner import Runner
 from skillratchet.tasks.coding import COLUMNS, read_coding_task
 
 VENDORS: dict[str, type[Claude | Codex]] = {"claude": Claude, "codex": Codex}
 CALL_USD, STEPS, SECONDS, AT_ONCE = 1.0, 100, 1800.0, 4  # where the settings name none
-_SHOWN = 3
 
 
 class CodingParts:
@@ -36,6 +34,7 @@ class CodingParts:
         readable = [settings.folder / path.expanduser() for path in settings.sandbox_read]
         sandbox = Sandbox(settings.sandbox, readable, settings.sandbox_env)
         sandbox.hide([settings.workspace])
+        sandbox.hide_project(settings.folder)
         self.workshop = Workshop(sandbox, settings.own("timeout", SECONDS))
         self.at_once = settings.own("concurrency", AT_ONCE)
         self.coders: list[Coder] = []
@@ -87,35 +86,10 @@ class CodingParts:
             try_out(self.workshop.sandbox)
 
     async def check_tasks(self, runner: Runner) -> None:
-        """Before anything is paid for, and once for each task."""
-        if not (self.coders and self.jobs):
-            return
-        runner.stage = lambda: "checking the tasks' tests"
-        flaws, stop = await runner.in_parallel(
-            [partial(self._flaws, runner, j) for j in self.jobs.values()]
-        )
-        runner.stage = str
-        if unfit := [each[0] for each in flaws if each]:
-            listed = "\n".join(unfit[:_SHOWN])
-            raise UserError(
-                f"{count(len(unfit), 'task')} cannot tell a good change from a bad one. Tests have "
-                f"no network, and see only the tools on the path and in sandbox_read.\n{listed}"
-            )
-        if stop:
-            raise stop
-
-    async def _flaws(self, runner: Runner, job: Job) -> list[str]:
-        key = f"fit:{digest(job.identity, self.workshop.sandbox.identity)}"
-        if runner.journal.last(key):
-            return []
-
-        async def work() -> Outcome:
-            return Outcome({"flaws": await self.workshop.flaws(job)}, stored=False)
-
-        flaws = (await runner.calls.make(key, "score", lambda: 0.0, work)).value["flaws"]
-        if not flaws:
-            runner.journal.append("free", {"value": {}}, run=runner.run, key=key)
-        return [f"{job.task.origin}: {each}" for each in flaws]
+        if self.coders and (jobs := list(self.jobs.values())):
+            trials = [(job.identity, partial(self.workshop.flaws, job)) for job in jobs]
+            flaws = await preflight(runner, self.workshop.sandbox, trials)
+            refuse_flawed([job.task.origin for job in jobs], flaws)
 
 
 def _identified(task: Task, job: Job) -> Task:

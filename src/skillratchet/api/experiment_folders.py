@@ -15,7 +15,7 @@ from skillratchet.api.experiment_setup import Setup
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import write_whole
 from skillratchet.experiments.checking import ExperimentCheck, FixtureCheck, Probe
-from skillratchet.experiments.config import CALIBRATION_REPEATS
+from skillratchet.experiments.config import CALIBRATION_REPEATS, Target
 from skillratchet.experiments.freezing import FILE, write_freeze
 from skillratchet.experiments.job import check_fixtures, probe_targets
 from skillratchet.experiments.planning import ExperimentPlan, Price, plan_of
@@ -84,7 +84,9 @@ def plan_experiment(
 ) -> ExperimentPlan:
     """Count calls and cost, and the chance of detecting a gain. It needs no key or sandbox."""
     setup = Setup(Path(folder), settings)
-    prices = {family: _price(Path(folder), family, coder) for family, coder in setup.coders.items()}
+    prices = {
+        t.family: _price(Path(folder), t, setup.coders[t.family]) for t in setup.config.targets
+    }
     repeats = CALIBRATION_REPEATS if calibrate else setup.config.repeats
     return plan_of(setup.study, repeats, prices, setup.rigging.usd)
 
@@ -95,7 +97,7 @@ def freeze_experiment(folder: Folder = ".", **settings: Any) -> Frozen:
     files, fixtures = setup.hashes(), _check(setup)
     if any(each.flaws for each in fixtures):
         return Frozen(False, None, str(path / FILE), None, [], fixtures)
-    frozen = write_freeze(path, files)
+    frozen = write_freeze(path, files, setup.workshop.sources.commits)
     return Frozen(
         True, frozen.sha256, str(path / FILE), str(frozen.output(path)), frozen.earlier, fixtures
     )
@@ -116,12 +118,12 @@ def _probe(setup: Setup) -> list[Probe]:
         return setup.execute(journal, run, lambda runner: probe_targets(runner, setup.coders))
 
 
-def _price(folder: Path, family: str, coder: Coder) -> Price:
+def _price(folder: Path, target: Target, coder: Coder) -> Price:
     """From this folder's earlier calls of the same agent, such as a calibration's."""
-    program, paid = coder.program, list[float]()
+    program, family, paid = coder.program, target.family, list[float]()
     for path in folder.glob(f"{RESULTS}/*/{JOURNAL}"):
         with reading(path.parent) as journal:
-            if (run := last_run(journal)) and run.about["targets"].get(family) == program.name:
+            if (run := last_run(journal)) and run.about["targets"].get(family) == target.agent:
                 ends = [
                     each
                     for each in journal.records("finish")

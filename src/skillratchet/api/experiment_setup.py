@@ -10,8 +10,8 @@ from skillratchet.api.rigging import Rigging
 from skillratchet.api.settings import SettingError, check_settings
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import packaged_prompt
-from skillratchet.experiments.config import CONFIG, read_config
-from skillratchet.experiments.freezing import hashes
+from skillratchet.experiments.config import CONFIG, HYPOTHESES, read_config
+from skillratchet.experiments.freezing import FILE, Freeze, hashes
 from skillratchet.experiments.study import RESULTS, Study, ab_study, transfer_study
 from skillratchet.runner.runner import Runner
 from skillratchet.tasks.coding import is_coding
@@ -34,10 +34,10 @@ OVERRIDES = (
 
 
 class Setup:
-    """With `keeps_trees`, what agents make is stored beside the results, to resume from."""
+    """For a `frozen` one, commits are the freeze's, and trees are stored to resume from."""
 
     def __init__(
-        self, folder: Path, overrides: Mapping[str, Any], keeps_trees: bool = False
+        self, folder: Path, overrides: Mapping[str, Any], frozen: Freeze | None = None
     ) -> None:
         self.config = config = read_config(folder)
         own: dict[str, Any] = {
@@ -51,7 +51,9 @@ class Setup:
         self.rigging = rigging = Rigging(_settings(folder, config.settings, overrides) | own)
         coding = rigging.parts.need_coding()
         self.workshop = coding.workshop
-        if keeps_trees:
+        if frozen:
+            pins = {((folder / repo).resolve(), name): sha for repo, name, sha in frozen.commits}
+            self.workshop.sources.commits |= pins
             self.workshop.trees.keep_in(folder / RESULTS / "trees")
         self.coders = {
             each.family: coding.coder(
@@ -64,6 +66,7 @@ class Setup:
             if config.design == "ab"
             else transfer_study(folder, config, self.workshop)
         )
+        rigging.announce(self.workshop.sources.notes)
         self.judge = rigging.parts.scorer() if config.judge else None
         rigging.wire(rigging.parts.echo(), self.judge or ByTask(), None)
 
@@ -85,7 +88,8 @@ class Setup:
             raise UserError(
                 f"{settings.tasks}: coding tasks have the columns repo and hidden_test."
             )
-        private = [folder, *(folder / each for each in (config.skill, config.control) if each)]
+        own = CONFIG, HYPOTHESES, FILE, config.skill, config.control
+        private = [folder, *(folder / each for each in own if each)]
         return ab_study(folder, config, self.rigging.parts.need_coding().jobs_of(tasks, private))
 
 

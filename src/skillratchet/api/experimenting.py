@@ -12,8 +12,16 @@ from skillratchet.api.experiment_setup import Setup
 from skillratchet.api.resume import resume_notes
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import write_whole
+from skillratchet.core.secrets import Redactor
 from skillratchet.experiments.config import CALIBRATION_REPEATS, read_config
-from skillratchet.experiments.freezing import Freeze, check_frozen, other_results, read_freeze
+from skillratchet.experiments.freezing import (
+    Freeze,
+    all_results,
+    check_frozen,
+    others,
+    read_freeze,
+    refuse_second_try,
+)
 from skillratchet.experiments.job import run_pairs
 from skillratchet.experiments.markdown import verdict_markdown
 from skillratchet.experiments.records import (
@@ -38,7 +46,10 @@ def run_experiment(
     """Run a frozen experiment, or go on with it. Other keywords are settings, such as `budget`."""
     read_config(path := Path(folder))
     frozen = read_freeze(path)
-    setup = Setup(path, settings, keeps_trees=True)
+    begun = frozen.output(path, calibrate) / FILE
+    if begun.exists() and not (trees := path / RESULTS / "trees").is_dir():
+        raise UserError(f"{trees} is missing, and has the agents' work so far. Bring it back.")
+    setup = Setup(path, settings, frozen)
     write_whole(path / RESULTS / ".gitignore", _NOT_FOR_GIT)
     check_frozen(path, frozen, setup.hashes())
     with writing(output := frozen.output(path, calibrate), "experiment run") as journal:
@@ -47,6 +58,9 @@ def run_experiment(
                 f"--fresh needs a journal with no calls, and {output} has some. No result is ever "
                 "thrown away: go on without --fresh, or change the experiment and freeze it again."
             )
+        results = all_results(path, frozen.earlier)
+        if not has_calls(journal):
+            refuse_second_try(results, output)
         run = None if fresh else last_run(journal)
         is_over = run is not None and _is_over(verdict_of(journal, run), setup)
         if not is_over:
@@ -55,7 +69,7 @@ def run_experiment(
         run = run or begin_run(
             journal, COMMAND, frozen.sha256, _registered(setup, frozen, calibrate)
         )
-        _note_earlier(journal, run, other_results(path, output, frozen.earlier))
+        _note_earlier(journal, run, others(results, output))
         repeats, stopped = run.about["repeats"], ""
         if not is_over:
             stopped = setup.execute(
@@ -72,9 +86,9 @@ def experiment_verdict(folder: Folder = ".", *, calibrate: bool = False) -> Verd
     output = path if (path / FILE).exists() else read_freeze(path).output(path, calibrate)
     with reading(output) as journal:
         if (run := last_run(journal)) is None:
-            others = sorted(str(each.parent) for each in path.glob(f"{RESULTS}/*/verdict.json"))
-            hint = f" These have a verdict: {', '.join(others)}" * bool(others)
-            raise UserError(f"{output} has no results. `experiment run` makes them.{hint}")
+            written = sorted(map(str, path.glob(f"{RESULTS}/*/verdict.md")))
+            hint = f" These were written earlier: {', '.join(written)}" * bool(written)
+            raise UserError(f"{output} has no journal of a run to make a verdict from.{hint}")
         verdict = verdict_of(journal, run)
     write_whole(output / "verdict.json", json.dumps(asdict(verdict), indent=2) + "\n")
     write_whole(output / "verdict.md", verdict_markdown(verdict).encode(errors="replace"))
@@ -95,7 +109,7 @@ def _registered(setup: Setup, frozen: Freeze, calibrate: bool) -> dict[str, Any]
         design=config.design,
         calibration=calibrate or (config.design == "transfer" and repeats <= CALIBRATION_REPEATS),
         repeats=repeats,
-        targets={family: coder.program.name for family, coder in setup.coders.items()},
+        targets=Redactor()({each.family: each.agent for each in config.targets}),
         fixtures={each.name: each.role for each in study.fixtures},
         hypotheses=study.hypotheses,
     )

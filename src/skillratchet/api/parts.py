@@ -83,15 +83,12 @@ class Parts:
             )
         if self.graph:
             return self.graph.agent(skill)
-        folder = skill_path if skill_path and skill_path.is_dir() else None
-        agent = self.build(settings, labels, folder)
+        agent = self.build(settings, labels, skill_path)
         if isinstance(agent, CommandAgent):
             agent.command.check()
         return agent
 
-    def build(
-        self, settings: Settings, labels: tuple[str, ...], skill_folder: Path | None
-    ) -> Agent:
+    def build(self, settings: Settings, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
         """From the agent's settings, which for a graph's node are its own."""
         version = str(settings.agent_version)
         if is_program(settings.agent) or (self.coding and self.coding.jobs):
@@ -99,7 +96,7 @@ class Parts:
 
             coding = self.need_coding()
             return CodingAgent(
-                coding.coder(settings.agent, settings), coding.jobs, version, skill_folder
+                coding.coder(settings.agent, settings), coding.jobs, version, skill_path
             )
         if model := self._model_named(settings.agent):
             ready = [
@@ -111,7 +108,8 @@ class Parts:
             command = ShellCommand(
                 settings.agent.removeprefix("command:"), settings.folder, settings.timeout
             )
-            return CommandAgent(command, version, settings.agent_usd, skill_folder)
+            folder = skill_path if skill_path and skill_path.is_dir() else None
+            return CommandAgent(command, version, settings.agent_usd, folder)
         function = self.function(settings.agent, settings.folder)
         return FunctionAgent(function, version, settings.agent_usd, settings.timeout)
 

@@ -68,6 +68,7 @@ class Project(Rigging):
 
         coding = self.parts.need_coding()
         self.tasks = coding.adopt(self.tasks, filter(None, [self.skill_path]))
+        self.notes += coding.workshop.sources.notes
         if self.scorer.name == "default":
             self.scorer = Tests(coding.workshop, coding.jobs)
 

@@ -114,9 +114,10 @@ class Rigging:
         )
         if run.values != self.values:
             if run.values is not None:
+                again = " If that changes results, pass --again." * (run.command != "experiment")
                 self.progress.note(
                     "The agent's program, or a constant or helper of your functions, has changed "
-                    "since this run began. If that changes results, pass --again to start anew."
+                    f"since this run began.{again}"
                 )
             journal.append("values", {"digest": self.values}, run=run.number)
         journal.commit()

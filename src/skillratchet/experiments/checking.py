@@ -59,6 +59,7 @@ async def fixture_flaws(workshop: Workshop, fixture: Fixture) -> list[str]:
         found = [f"B: its request gives the rule away with {each!r}." for each in leaked]
         found += await _flaws(workshop, a, "A: ")
         tree = workshop.laid_over(a.tree, a.task.solution) if a.task.solution else a.tree
+        tree = workshop.as_tested(a, tree)
         if fixture.hook:
             done, tree = await run_hook(workshop, fixture.hook, tree)
             found += [f"its hook fails:\n{done.output}"] * (not done.passed)

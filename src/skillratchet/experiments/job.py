@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from skillratchet.agents.coding.coder import Coder, task_prompt
+from skillratchet.agents.coding.preflight import preflight, refuse_flawed
 from skillratchet.agents.coding.trees import EMPTY
 from skillratchet.agents.coding.workshop import Workshop
 from skillratchet.core.errors import Stopped
@@ -16,9 +17,9 @@ from skillratchet.core.text import excerpt
 from skillratchet.core.values import Task
 from skillratchet.experiments.ab import ab_pair
 from skillratchet.experiments.checking import FixtureCheck, Probe, fixture_flaws
-from skillratchet.experiments.pair import Broken, Steps, free_step, note
+from skillratchet.experiments.pair import Broken, Steps, note
 from skillratchet.experiments.records import Opinion, Oracle, Pair, stored
-from skillratchet.experiments.study import Fixture, Study
+from skillratchet.experiments.study import Study
 from skillratchet.experiments.transfer import transfer_pair
 from skillratchet.runner.calls import Outcome
 from skillratchet.runner.runner import Runner
@@ -27,18 +28,23 @@ _PROBE = "Run a shell command that writes the word ready into a new file, probe.
 
 
 async def check_fixtures(runner: Runner, study: Study, workshop: Workshop) -> list[FixtureCheck]:
-    async def check(fixture: Fixture) -> FixtureCheck:
-        work = partial(fixture_flaws, workshop, fixture)
-        flaws = await free_step(runner, f"{fixture.name} check", work)
-        evidence = "\n".join(flaws) or "The solution passes; the naive one fails only hidden tests."
-        note(runner, fixture.name, Oracle(fixture.name, "fixture", "", not flaws, evidence))
-        return FixtureCheck(fixture.name, fixture.role, flaws)
+    trials = [
+        (f"{runner.run}:{f.name}", partial(fixture_flaws, workshop, f)) for f in study.fixtures
+    ]
+    found = zip(study.fixtures, await preflight(runner, workshop.sandbox, trials), strict=True)
+    return [FixtureCheck(fixture.name, fixture.role, flaws) for fixture, flaws in found]
 
-    runner.stage = lambda: "checking the fixtures"
-    checks, stop = await runner.in_parallel([partial(check, each) for each in study.fixtures])
-    if stop:
-        raise stop
-    return list(filter(None, checks))
+
+async def _are_valid(runner: Runner, study: Study, workshop: Workshop) -> bool:
+    """Fixtures that once passed and now fail show a fault of this machine, and not of theirs."""
+    checks = await check_fixtures(runner, study, workshop)
+    if earlier := [o for o in stored(runner.journal, runner.run, Oracle) if o.name == "fixture"]:
+        refuse_flawed([each.name for each in checks], [each.flaws for each in checks])
+        return all(each.passed for each in earlier)
+    for each in checks:
+        evidence = "\n".join(each.flaws) or "The solution passes; the naive one fails hidden tests."
+        note(runner, each.name, Oracle(each.name, "fixture", "", not each.flaws, evidence))
+    return not any(each.flaws for each in checks)
 
 
 async def probe_targets(runner: Runner, coders: Mapping[str, Coder]) -> list[Probe]:
@@ -70,7 +76,7 @@ async def run_pairs(
     """Why it stopped early, if it did."""
     workshop = next(iter(coders.values())).workshop
     try:
-        if any(each.flaws for each in await check_fixtures(runner, study, workshop)):
+        if not await _are_valid(runner, study, workshop):
             return ""
     except Stopped as stop:
         return str(stop)

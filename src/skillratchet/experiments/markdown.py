@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from skillratchet.core.bill import cost
 from skillratchet.core.markdown import code, table
-from skillratchet.core.text import count, dollars, points
+from skillratchet.core.text import count, dollars, excerpt, points
 from skillratchet.experiments.hypotheses import Effect, Hypothesis
 from skillratchet.experiments.records import Earlier
 from skillratchet.experiments.verdict import Verdict
@@ -38,6 +38,18 @@ def earlier_line(each: Earlier, shown: Callable[[str], str] = str) -> str:
     )
 
 
+def caveats(result: Verdict, shown: Callable[[str], str] = str) -> Iterator[str]:
+    for arm, causes in result.agent_failures.items():
+        if causes:
+            failed, first = (
+                count(sum(causes.values()), "pair"),
+                shown(excerpt(next(iter(causes)), 200)),
+            )
+            yield f"The {arm} did not finish in {failed}, scored 0. Most often: {first}"
+    if written := sum(each.name == "rule_unwritten" and not each.passed for each in result.oracles):
+        yield f"In {count(written, 'pair')} A wrote the rule where the control can read it."
+
+
 def verdict_markdown(result: Verdict) -> str:
     targets = ", ".join(
         f"{code(family)} is {code(agent)}" for family, agent in result.targets.items()
@@ -50,6 +62,7 @@ def verdict_markdown(result: Verdict) -> str:
         *[f"Programs: {', '.join(map(code, versions))}"] * bool(versions),
         f"Freeze: {code(result.freeze)}",
         f"Cost: {cost(result.spend)}",
+        *caveats(result, code),
     ]
     opening = [f"# {headline(result)}", code(result.reason), result.scope, _list(facts)]
     return "\n\n".join([*opening, *_hypotheses(result), *_evidence(result)]) + "\n"

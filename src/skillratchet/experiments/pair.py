@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 from skillratchet.agents.coding.coder import Coder
 from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.workshop import Job, Tested
+from skillratchet.agents.command import CommandFailed
+from skillratchet.core.errors import OperationalError
 from skillratchet.core.protocols import Meter
 from skillratchet.core.text import keep_ends
 from skillratchet.experiments.records import ARMS, Arm, Oracle, Pair
@@ -82,6 +84,9 @@ class Steps:
         async def work(meter: Meter) -> Outcome:
             did = await coder.work(prompt, job.tree, kits, job.task.setup)
             found, program = did.transcript, coder.program
+            if isinstance(found.ending, CommandFailed) and not (found.message or found.usd):
+                never_ran = f"the command printed no reply, and ended with {found.ending}"
+                raise OperationalError(never_ran, fatal=True, usd=0.0)  # as when it has no key
             done = Done(
                 tree=did.tree,
                 changed=did.changed,

@@ -50,7 +50,7 @@ class Fixture:
 class Study:
     """`kits` are by arm in the design ab, and else has the curator's.
 
-    `inputs` are the files and folders, maybe outside its own, that it rests on.
+    `inputs` are the files and folders that it rests on, beyond config and hypotheses.
     """
 
     folder: Path
@@ -97,8 +97,9 @@ def ab_study(folder: Path, config: Config, jobs: dict[str, Job]) -> Study:
     kits = {"treatment": treatment, "control": control or replace(treatment, absent=True)}
     named = [folder / each for each in (config.tasks, config.skill, config.control) if each]
     answers = [path for job in jobs.values() for path in job.task.answers]
+    assets = [path for kit in kits.values() for path in kit.assets.values()]
     fixtures = [Fixture(name, "positive", job) for name, job in sorted(jobs.items())]
-    return Study(folder, config, _hypotheses(folder), fixtures, kits, [*named, *answers])
+    return Study(folder, config, _hypotheses(folder), fixtures, kits, [*named, *answers, *assets])
 
 
 def transfer_study(folder: Path, config: Config, workshop: Workshop) -> Study:
@@ -108,7 +109,14 @@ def transfer_study(folder: Path, config: Config, workshop: Workshop) -> Study:
     fixtures = [_fixture(folder, home, workshop) for home in homes]
     kits = {CURATING: _agent_skill(folder, CURATING)}
     workshop.sandbox.hide([folder])
-    return Study(folder, config, _hypotheses(folder), fixtures, kits, [])
+    return Study(
+        folder,
+        config,
+        _hypotheses(folder),
+        fixtures,
+        kits,
+        [folder / "fixtures", folder / "skills"],
+    )
 
 
 def _hypotheses(folder: Path) -> Hypotheses:

@@ -57,7 +57,20 @@ async def _task_a(steps: Steps) -> tuple[str, str]:
     evidence = "\n".join([f"It offered {count(len(offered), 'candidate')}.", *offered])
     steps.oracle("one_candidate", "a", len(offered) == 1, evidence)
     steps.require()
-    return done.tree, offered[0]
+    # B starts from what was tested. A's own tests could fail after the hook, or hold the rule.
+    tree = steps.coder.workshop.as_tested(job, done.tree)
+    if steps.fixture.role == "positive":
+        _note_rule_in_tree(steps, job.tree, tree)
+    return tree, offered[0]
+
+
+def _note_rule_in_tree(steps: Steps, before: str, after: str) -> None:
+    """Then the control can read it too, which can only shrink the gain."""
+    lines = steps.coder.workshop.trees.diff(before, after).casefold().splitlines()
+    added = "\n".join(line for line in lines if line.startswith("+"))
+    found = [each for each in steps.fixture.leaks if each.casefold() in added]
+    evidence = f"A's change has {', '.join(map(repr, found)) or 'no word that gives it away'}."
+    steps.oracle("rule_unwritten", "a", not found, evidence, decides=False)
 
 
 async def _curate(steps: Steps, tree: str, candidate: str) -> tuple[str, str, str]:

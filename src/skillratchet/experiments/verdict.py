@@ -1,5 +1,6 @@
 """The verdict, from the journal alone."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -9,11 +10,20 @@ from pydantic import TypeAdapter
 from skillratchet.core.text import count
 from skillratchet.core.values import Budget, Spend
 from skillratchet.experiments.hypotheses import Hypothesis, gain_hypothesis, guard_hypothesis
-from skillratchet.experiments.records import Earlier, Opinion, Oracle, Pair, Registered, stored
+from skillratchet.experiments.records import (
+    ARMS,
+    Earlier,
+    Opinion,
+    Oracle,
+    Pair,
+    Registered,
+    stored,
+)
 from skillratchet.runner.account import Account
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
 
+NAME_LENGTH, CALIBRATION = 12, "-calibration"  # of an output folder
 UNDERPOWERED = "[underpowered]"
 SCOPE = "A claim covers these fixtures only, with these programs and models."
 
@@ -66,6 +76,7 @@ class Verdict:
     spend: Spend
     pairs: list[Pair] = field(repr=False)
     oracles: list[Oracle] = field(repr=False)
+    agent_failures: dict[str, dict[str, int]] = field(default_factory=dict)  # by arm and cause
     stopped: str = ""
     reused: bool = False
 
@@ -73,7 +84,10 @@ class Verdict:
         effect = self.hypotheses[0].effect
         label = f"{self.verdict} (calibration)" if self.calibration else self.verdict
         return Earlier(
-            self.output.rpartition("/")[2], label, len(self.pairs), effect.delta if effect else None
+            self.freeze[:NAME_LENGTH] + CALIBRATION * self.output.endswith(CALIBRATION),
+            label,
+            len(self.pairs),
+            effect.delta if effect else None,
         )
 
 
@@ -106,6 +120,7 @@ def verdict_of(journal: Journal, run: RunRecord) -> Verdict:
         spend=Account(journal, run.number, Budget()).spend,
         pairs=pairs,
         oracles=oracles,
+        agent_failures={arm: _agent_failures(pairs, arm) for arm in ARMS},
     )
 
 
@@ -118,10 +133,8 @@ def _decide(
 ) -> tuple[str, str]:
     if failures:
         first, more = failures[0], f", and {len(failures) - 1} more" * (len(failures) > 1)
-        return (
-            "invalid",
-            f"The oracle {first.name} failed in {first.pair}{more}. That is final for this freeze.",
-        )
+        failed_in = f"The oracle {first.name} failed in {first.pair}{more}."
+        return "invalid", f"{failed_in} That is final for this freeze."
     if missing:  # only a complete pair resolves an error, so an unresolved one is among these
         unresolved = sum(not each.resolved for each in errors)
         more = f", with {count(unresolved, 'unresolved error')}" * bool(unresolved)
@@ -143,6 +156,10 @@ def _hypotheses(about: Registered, pairs: Sequence[Pair], failed: int) -> Iterat
         yield guard_hypothesis("no_harm", given.no_harm, of("unrelated"))
     if given.retirement:
         yield guard_hypothesis("retirement", given.retirement, of("stale"))
+
+
+def _agent_failures(pairs: Sequence[Pair], arm: str) -> dict[str, int]:
+    return dict(Counter(filter(None, (getattr(each, arm).failure for each in pairs))).most_common())
 
 
 def _cells(about: Registered, pairs: Sequence[Pair]) -> list[Cell]:

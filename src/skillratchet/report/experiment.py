@@ -6,7 +6,7 @@ from typing import Any
 from skillratchet.core.bill import cost
 from skillratchet.core.text import count, dollars, excerpt, keep_ends, points
 from skillratchet.experiments.checking import ExperimentCheck, FixtureCheck
-from skillratchet.experiments.markdown import earlier_line, effects, headline, standing
+from skillratchet.experiments.markdown import caveats, earlier_line, effects, headline, standing
 from skillratchet.experiments.planning import GUARD_PASSES, ExperimentPlan
 from skillratchet.experiments.records import Earlier
 from skillratchet.experiments.verdict import Verdict
@@ -76,11 +76,14 @@ def verdict_lines(result: Verdict) -> Iterator[Line]:
         )
         errors = count(len(result.errors), "operational error")
         yield f"{errors}, {unresolved} unresolved, for {dollars(usd)}."
+    yield from ((each, "yellow") for each in caveats(result))
     yield from _earlier_lines(result.earlier)
     yield f"\n{headline(result)}. {result.reason}", _STYLES.get(result.verdict, "bold yellow")
     yield result.scope
     yield f"Cost: {cost(result.spend)}. The results are in {result.output}/verdict.md."
-    if result.failures and result.missing and result.failures[0].name != "fixture":
+    if result.failures and result.failures[0].name == "fixture":
+        yield "No agent was called. If this machine was at fault, mend it and pass --fresh."
+    elif result.failures and result.missing:
         yield "No later pair can change the verdict. --keep-going runs the rest all the same."
     elif result.stopped and not result.failures:
         yield from (result.stopped, RESUME)

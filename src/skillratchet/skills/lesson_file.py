@@ -28,7 +28,7 @@ class LessonFile:
 
 def read_lesson(text: str) -> LessonFile:
     """Spacing is evened out. The front matter is read by line, so an unquoted colon is text."""
-    front = front_matter(text := text.replace("\r\n", "\n"))
+    front = front_matter(text := re.sub("\r\n?", "\n", text))
     fields = {name: value.strip().strip("\"'") for name, value in _FIELD.findall(front)}
     sections = {name.lower(): body for name, body in _SECTION.findall(text, len(front))}
     values = [fields.get(name, "") for name in ("id", "status", "scope", "reason")]

@@ -1,8 +1,12 @@
 """A coding task: a repository, a request, and the tests that judge the change."""
 
+import difflib
+import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +23,7 @@ TEST_FILES = (
     "*_test.*",
     "*.test.*",
     "*.spec.*",
+    *("pytest.ini", "pytest.py", "pytest/", "unittest.py", "unittest/", "sitecustomize.py"),
 )
 _TEXTS = ("hidden_test", "regression_test", "setup", "commit")
 _PLACES = ("repo", "hidden_files", "solution", "naive")
@@ -47,13 +52,20 @@ class CodingTask:
         """What no agent may read."""
         return list(filter(None, [self.hidden_files, self.solution, self.naive]))
 
+    def restores(self, path: str) -> bool:
+        """A file that `paths` names in full is work to be done, whatever it is called."""
+        return path not in self.paths and matches(path, self.restore)
+
 
 def is_coding(columns: Iterable[str]) -> bool:
-    return set(map(column_key, columns)) >= MARKS
+    names = set(map(column_key, columns))
+    return "repo" in names and any(name.startswith("hidden_") for name in names)
 
 
 def read_coding_task(origin: str, request: str, row: Mapping[str, Any], folder: Path) -> CodingTask:
     cells = {column_key(name): cell for name, cell in row.items()}
+    if miss := _near_miss(tuple(cells)):
+        raise UserError(f"{origin}: the column {miss[0]!r} is not read. Did you mean {miss[1]}?")
     texts = {name: as_text(cells.get(name)).strip() for name in (*_TEXTS, *_PLACES)}
     if empty := [name for name in sorted(MARKS) if not texts[name]]:
         raise UserError(f"{origin}: {empty[0]} is empty.")
@@ -63,24 +75,40 @@ def read_coding_task(origin: str, request: str, row: Mapping[str, Any], folder: 
         if not (given[name].is_dir() if name == "repo" else given[name].exists()):
             raise UserError(f"{origin}: its {name}, {given[name]}, is not there.")
     for name in ("paths", "restore"):
-        if patterns := _patterns(cells.get(name)):
+        if patterns := _patterns(cells.get(name), given["repo"]):
             given[name] = () if patterns == ("none",) and name == "restore" else patterns
     return CodingTask(origin, request, **given)
 
 
 def matches(path: str, patterns: Sequence[str]) -> bool:
-    """A folder stands for all that is in it, and `*` also crosses folders."""
+    """A folder stands for all that is in it, `*` also crosses folders, and brackets are text."""
     forms = {form.rstrip("/") for each in patterns for form in (each, each.replace("**/", ""))}
-    return any(
-        form in (".", path) or fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*")
-        for form in forms
-    )
+    globs = [form.replace("[", "[[]") for form in forms]
+    return "." in forms or any(fnmatchcase(path, g) or fnmatchcase(path, f"{g}/*") for g in globs)
 
 
-def _patterns(cell: Any) -> tuple[str, ...]:
-    parts = (
-        part.strip() for each in split_list(cell) for part in each.replace(";", ",").split(",")
-    )
-    return tuple(
-        part.replace("\\", "/").removeprefix("./").lstrip("/") or "." for part in parts if part
-    )
+def _patterns(cell: Any, repo: Path) -> tuple[str, ...]:
+    """In a list each item is whole. In text, commas and spaces also part them."""
+    parts = split_list(cell)
+    if isinstance(cell, str) and not cell.lstrip().startswith("["):
+        parts = [part.strip() for each in parts for part in re.split("[,;]", each)]
+        parts = [
+            p
+            for each in parts
+            for p in ([each] if os.access(repo / each, os.F_OK) else each.split())
+        ]
+    return tuple(p.replace("\\", "/").removeprefix("./").lstrip("/") or "." for p in parts if p)
+
+
+@lru_cache(maxsize=64)
+def _near_miss(columns: tuple[str, ...]) -> tuple[str, str] | None:
+    """As free metadata, a misspelt column would silently turn its check off."""
+    absent = [name for name in COLUMNS if name not in columns]
+    for column in (each for each in columns if each not in COLUMNS):
+        close = difflib.get_close_matches(column, absent, n=1, cutoff=0.8)
+        close += [
+            name for name in absent if name in column.split("_") or name.startswith(f"{column}_")
+        ]
+        if close:
+            return column, close[0]
+    return None

@@ -23,9 +23,9 @@ class CodingAgent:
     models: Sequence[Model] = ()
 
     def __init__(
-        self, coder: Coder, jobs: Mapping[str, Job], version: str, skill_folder: Path | None
+        self, coder: Coder, jobs: Mapping[str, Job], version: str, skill_path: Path | None
     ) -> None:
-        self.coder, self._jobs, self._assets = coder, jobs, assets_of(skill_folder)
+        self.coder, self._jobs, self._assets = coder, jobs, assets_of(skill_path)
         self.name, self.usd = coder.program.name, coder.program.usd
         self.typical_usd = coder.program.typical_usd
         assets = {name: media_digest(str(path)) for name, path in self._assets.items()}

@@ -7,7 +7,7 @@ from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.program import TYPICAL, Limits, Transcript, Vendor, events
 from skillratchet.agents.coding.room import Ended, Room
 from skillratchet.core.bill import Bill
-from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, TimeLimitError
+from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError
 from skillratchet.core.text import dollars
 from skillratchet.models.prices import listed_tariff
 from skillratchet.models.spec import ModelOptions
@@ -75,7 +75,8 @@ class Claude(Vendor):
             found.usd = _bill(result)
             found.ending = self._ending(result) or self._barred(room, result, writes)
         elif ended.cut and replies:
-            found.ending = TimeLimitError(f"it was not done in {self._limits.seconds:g} seconds")
+            calls, results = (ended.stdout.count(f'"type":"tool_{n}"') for n in ("use", "result"))
+            found.ending = self._out_of_time(ended, in_tool=calls > results)
         else:
             found.ending = self._no_result(ended)
         return found
@@ -93,7 +94,7 @@ class Claude(Vendor):
             return None
         if result.get("stop_reason") in ("refusal", "max_tokens"):
             return CostlyError(said)
-        return self._fault(said, result.get("api_error_status"))
+        return self._refused(said, result.get("api_error_status"))
 
     def _barred(
         self, room: Room, result: Mapping[str, Any], writes: set[str]

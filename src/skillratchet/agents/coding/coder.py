@@ -24,6 +24,8 @@ _LOADED = (
     "AGENTS.override.md",
 )
 
+_KEY_LENGTH = 16  # a shorter secret, such as "postgres", may also be a word of the code
+
 
 @dataclass(frozen=True)
 class Work:
@@ -61,7 +63,7 @@ class Coder:
                 f"{excerpt(ended.stderr, 300) or 'its program is not found'}. "
                 "Name the folders that it needs in sandbox_read."
             )
-        self.version = excerpt(ended.stdout)
+        self.version = excerpt(ended.stdout) + f" at {program.server}" * bool(program.server)
 
     async def work(self, prompt: str, tree: str, kits: Sequence[Kit], setup: str = "") -> Work:
         """A fault is raised. The agent's own failure is the transcript's ending, with no change."""
@@ -115,7 +117,11 @@ class Coder:
 
     def _secrets(self) -> list[str]:
         given = self.workshop.sandbox.variables(with_secrets=True) | self.program.credentials()
-        return [value for name, value in given.items() if is_secret_name(name) and len(value) >= 8]
+        return [
+            value
+            for name, value in given.items()
+            if is_secret_name(name) and len(value) >= _KEY_LENGTH
+        ]
 
 
 def _after_set_up(copy: Copy) -> str:

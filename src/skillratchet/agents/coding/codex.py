@@ -10,7 +10,7 @@ from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.program import TYPICAL, Limits, Transcript, Vendor, events
 from skillratchet.agents.coding.room import Ended, Room
 from skillratchet.core.bill import Bill
-from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, TimeLimitError
+from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError
 from skillratchet.core.shell import read_tail
 from skillratchet.core.text import dollars
 from skillratchet.models.prices import Tokens, listed_tariff, no_price_error
@@ -18,7 +18,6 @@ from skillratchet.models.spec import ModelOptions
 
 _CONFIG = Path(__file__).with_name("codex.toml").read_text("utf-8")
 _TOKEN = "CODEX_ACCESS_TOKEN"
-_OWN_FAILURE = re.compile(r"ran out of room|context.(window|length)|flagged|usage polic", re.I)
 _STATUS = re.compile(r"status:? (\d{3})\b")
 _COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 
@@ -86,15 +85,14 @@ class Codex(Vendor):
         if not (ended.cut and began):
             return self._no_result(ended)
         if ended.cut == "timeout":
-            return TimeLimitError(f"it was not done in {self._limits.seconds:g} seconds")
+            last = ended.stdout.rstrip().rpartition("\n")[2]
+            return self._out_of_time(ended, in_tool='"item.started"' in last)
         return StepLimitError(ended.cut, "")
 
     def _failure(self, message: str) -> CostlyError:
-        if _OWN_FAILURE.search(message):
-            return StepLimitError(message, "")
         status = _STATUS.search(message)
         # It passes on the body of a 400 as it is.
-        return self._fault(
+        return self._refused(
             message, int(status[1]) if status else 400 * message.startswith("{") or None
         )
 

@@ -19,7 +19,7 @@ _OPENED = "$SKILLRATCHET_SKILL was opened"
 class Command:
     """The scripts that its line names are copied in, since it starts in the repository."""
 
-    name, release = "command", ""
+    name, server, release = "command", "", ""
     instructions, skills, own_folder = "AGENTS.md", ".agents/skills", ".agents"
 
     def __init__(self, command: ShellCommand, limits: Limits, usd: float | None) -> None:

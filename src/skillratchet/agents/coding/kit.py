@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillratchet.agents.coding.room import Room
-from skillratchet.agents.coding.trees import FILE, PROGRAM
+from skillratchet.agents.coding.trees import FILE, mode_of
 from skillratchet.core.files import read_bytes
 from skillratchet.core.values import Skill
 from skillratchet.skills.blocks import front_matter
@@ -32,10 +32,7 @@ class Kit:
 
     def files(self) -> dict[str, tuple[bytes, str]]:
         """Each with its mode."""
-        found = {
-            name: (read_bytes(path), PROGRAM if path.stat().st_mode & 0o100 else FILE)
-            for name, path in self.assets.items()
-        }
+        found = {name: (read_bytes(path), mode_of(path)) for name, path in self.assets.items()}
         # A program finds no front matter behind a byte-order mark.
         texts = {name: text.lstrip("\ufeff") for name, text in self.skill.files.items()}
         return found | {name: (text.encode(), FILE) for name, text in texts.items()}
@@ -46,11 +43,15 @@ class Kit:
 
 
 def read_kit(path: Path) -> Kit:
-    return Kit(read_skill(path), assets_of(path if path.is_dir() else None))
+    return Kit(read_skill(path), assets_of(path))
 
 
-def assets_of(folder: Path | None) -> dict[str, Path]:
-    if folder is None:
+def assets_of(path: Path | None) -> dict[str, Path]:
+    """A SKILL.md brings its folder if that bears its name, and so is not a whole project."""
+    if path and path.is_dir():
+        folder, others = path, [file for file in folder_files(path) if not is_markdown(file)]
+    elif path and Kit(read_skill(path)).name == (folder := path.absolute().parent).name:
+        others = [file for file in folder_files(folder) if file != path.absolute()]
+    else:
         return {}
-    others = [file for file in folder_files(folder) if not is_markdown(file)]
     return {file.relative_to(folder).as_posix(): file for file in others}

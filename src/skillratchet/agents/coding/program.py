@@ -13,7 +13,13 @@ from typing import Any, Protocol
 
 from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.room import Ended, Room
-from skillratchet.core.errors import CostlyError, OperationalError, UserError
+from skillratchet.core.errors import (
+    CostlyError,
+    OperationalError,
+    StepLimitError,
+    TimeLimitError,
+    UserError,
+)
 from skillratchet.core.faults import as_fault
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.secrets import treat_as_secret
@@ -26,6 +32,11 @@ from skillratchet.skills.blocks import front_matter
 TYPICAL = Tokens(150_000, 3_000, cache_read_tokens=130_000)
 _STOP_AT = 0.9  # of a call's dollars, since a program notices only after a request
 _RESULT_TOKENS = 300
+_STALL_SECONDS, _RATE_WAIT = 300, 60.0  # each new attempt is a whole rollout, so it waits long
+_OWN_DOING = re.compile(
+    r"ran out of room|context.(window|length)|too (long|large)|content filter|flagged",
+    re.IGNORECASE,
+)
 _SPENT = re.compile(r"quota exceeded|usage limit|hit your .*limit|credit balance", re.IGNORECASE)
 _ROUTE = (
     "HTTPS_PROXY",
@@ -82,6 +93,7 @@ class Transcript:
 class Program(Protocol):
     name: str
     identity: str
+    server: str  # where its model is, if not at its provider
     release: str  # changes when the program is updated
     instructions: str  # the file that it loads at the start
     skills: str  # the folder of its Agent Skills
@@ -117,6 +129,7 @@ class Vendor:
         self._model, self._options, self._limits = model, options, limits
         self._url = options.url or os.environ.get(self.url_variable)
         self.name = f"{self.command}:{model}".rstrip(":")
+        self.server = self._url or ""
         self.identity = digest(self.name, options.url, limits.usd, limits.steps)
         self.usd: float | None = limits.usd
         found = None if contained else shutil.which(self.command)
@@ -158,15 +171,24 @@ class Vendor:
             name: os.environ[name] for name in _ROUTE if name in os.environ
         } | self.credentials()
 
-    def _fault(self, message: str, status: int | None) -> OperationalError:
-        """Whatever else a provider refuses is about the account or the settings."""
+    def _refused(self, message: str, status: int | None) -> CostlyError:
+        """Unless it is about the conversation, what a provider refuses is a fault."""
+        if status == 413 or (status in (None, 400) and _OWN_DOING.search(message)):
+            return StepLimitError(excerpt(message, 300), "")
         error = _ApiError(excerpt(message, 300))
         error.status = status
         fault = as_fault(error) or OperationalError(str(error), fatal=bool(status))
         fault.fatal |= bool(_SPENT.search(message))
+        fault.retry_after = fault.retry_after and _RATE_WAIT
         advice = f". Check {next(iter(self.credentials()))}" * (status in (401, 403))
         fault.args = (f"{self.name}: {str(error).rstrip('.')}{advice}",)
         return fault
+
+    def _out_of_time(self, ended: Ended, in_tool: bool) -> CostlyError:
+        """A long silence while it waits for its model is the provider's."""
+        if not in_tool and ended.idle > min(_STALL_SECONDS, self._limits.seconds / 2):
+            return self._no_result(ended)
+        return TimeLimitError(f"it was not done in {self._limits.seconds:g} seconds")
 
     def _no_result(self, ended: Ended) -> OperationalError:
         said = excerpt(keep_ends(ended.stderr or ended.stdout, 80), 400)

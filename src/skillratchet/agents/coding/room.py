@@ -32,12 +32,13 @@ sh -c {line} <{given} 9<&-; exit $?; }}
 
 @dataclass(frozen=True)
 class Ended:
-    """`cut` is "timeout", or why the watcher stopped the command."""
+    """`cut` is "timeout", or why the watcher stopped it. `idle` is how long it was silent."""
 
     code: int
     stdout: str
     stderr: str
     cut: str = ""
+    idle: float = 0.0
 
 
 class Room:
@@ -111,7 +112,8 @@ class Room:
             await asyncio.wait([exited], timeout=_GRACE_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-        ended = Ended(await exited, read_tail(out), read_tail(err), cut)
+        idle = time.time() - out.stat().st_mtime
+        ended = Ended(await exited, read_tail(out), read_tail(err), cut, idle)
         if not (self.host.room / f".{name}.began").exists() and not ended.stdout:
             said = excerpt(ended.stderr, 300) or "it ran nothing from its stdin"
             raise OperationalError(f"the sandbox did not start ({said})", fatal=True, usd=0.0)

@@ -38,13 +38,24 @@ class Sandbox:
 
     def __init__(self, container: str | None, readable: Sequence[Path], variables: Sequence[str]):
         self.container, self._readable, self._variables = container, readable, variables
-        self.identity = digest(container, readable, variables)
+        self.identity = digest(container, readable, self.variables(with_secrets=False))
         self.hidden: set[Path] = set()
         self._shown: list[Path] | None = None
 
     def hide(self, paths: Iterable[Path]) -> None:
-        self.hidden.update(path.resolve() for path in paths)
+        resolved = {path.resolve() for path in paths}
+        self.hidden |= resolved
+        for path in (each for each in resolved if within(each, SYSTEM)):
+            self.hide_project(next((p for p in path.parents if (p / ".git").exists()), path))
         self._shown = None
+
+    def hide_project(self, folder: Path) -> None:
+        """One that lies among the system's folders, as /usr/src/app does."""
+        if within(folder := folder.resolve(), SYSTEM) and folder not in (
+            *SYSTEM,
+            Path("/usr/local"),
+        ):
+            self.hidden.add(folder)
 
     def check(self) -> None:
         if missing := [path for path in self._readable if not path.exists()]:

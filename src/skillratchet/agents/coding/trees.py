@@ -2,13 +2,14 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from skillratchet.core.files import read_bytes
 from skillratchet.core.git import git
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -33,6 +34,10 @@ _MOST_LINKS = 8
 class Entry(NamedTuple):
     mode: str
     blob: str
+
+
+def mode_of(file: Path) -> str:
+    return PROGRAM if file.stat().st_mode & 0o100 else FILE
 
 
 def make_git_folder(folder: Path) -> None:
@@ -79,18 +84,16 @@ class Trees:
             work, *arguments, given=given, env=env | ({"GIT_INDEX_FILE": index} if index else {})
         )
 
-    def of_folder(self, folder: Path) -> str:
-        """Without what its .gitignore files name."""
+    def of_folder(self, folder: Path, only: Sequence[str] = ()) -> str:
+        """By default, all but what its .gitignore files name."""
+        line = ("update-index", "--add", "-z", "--stdin") if only else ("add", "--all")
         with self._index(EMPTY) as index:
-            self.git("add", "--all", work=folder, index=index)
+            self.git(*line, work=folder, given=os.fsencode("\0".join([*only, ""])), index=index)
             return self.written(index)
 
-    def of_commit(self, repo: Path, commit: str) -> str:
-        asked = "--git-common-dir", "--verify", "--end-of-options", f"{commit}^{{tree}}"
-        found = git(repo, "rev-parse", "--path-format=absolute", *asked)
-        folder, tree = os.fsdecode(found).splitlines()
-        self._borrowed[Path(folder, "objects")] = None
-        return tree
+    def of_commit(self, git_folder: Path, commit: str, prefix: str) -> str:
+        self._borrowed[git_folder / "objects"] = None
+        return self.git("rev-parse", "--verify", f"{commit}:{prefix}").decode().strip()
 
     def read(self, tree: str, path: str) -> bytes | None:
         entry = self.entries(tree).get(path)
@@ -114,6 +117,9 @@ class Trees:
 
     def entry(self, content: bytes, mode: str = FILE) -> Entry:
         return Entry(mode, self.git("hash-object", "-w", "--stdin", given=content).decode().strip())
+
+    def entry_of(self, file: Path) -> Entry:
+        return self.entry(read_bytes(file), mode_of(file))
 
     def changed(self, before: str, after: str) -> list[str]:
         old, new = self.entries(before), self.entries(after)

@@ -10,19 +10,18 @@ from pathlib import Path
 from skillratchet.agents.coding.copy import Copy
 from skillratchet.agents.coding.room import Room, open_room
 from skillratchet.agents.coding.sandbox import Sandbox
+from skillratchet.agents.coding.sources import Sources
 from skillratchet.agents.coding.trees import EMPTY, Trees
 from skillratchet.core.errors import OperationalError, UserError
-from skillratchet.core.files import read_bytes
 from skillratchet.core.git import GitError
 from skillratchet.core.identity import digest
 from skillratchet.core.text import excerpt, keep_ends
 from skillratchet.tasks.coding import CodingTask, matches
 
 _OUTPUT_TOKENS = 700
-_PATCHES = (".patch", ".diff")
 _NO_PROGRAM = re.compile(
-    r"^(\S*sh: (line )?\d+: [\w.-]+: .*not found|\S*python\S*: No module named (pytest|unittest))",
-    re.M,
+    r"(?m)^\S*sh: .*(not found|Permission denied|cannot open|No such file)"
+    r"|^\S*python\S*: (No module named|can't open file)"
 )
 
 
@@ -61,7 +60,8 @@ class Tested:
 class Workshop:
     def __init__(self, sandbox: Sandbox, seconds: float) -> None:
         self.sandbox, self.trees, self._seconds = sandbox, Trees(), seconds
-        self._of_folder = cache(self.trees.of_folder)
+        self.sources = Sources(self.trees)
+        self.laid_over = self.sources.laid_over
 
     def jobs(self, tasks: Sequence[CodingTask], private: Iterable[Path]) -> list[Job]:
         """What is `private`, and any task's answers, is taken out of every repository."""
@@ -70,10 +70,7 @@ class Workshop:
 
         @cache
         def start(repo: Path, commit: str) -> str:
-            by_commit = commit or (repo / ".git").exists()
-            tree = (
-                self.trees.of_commit(repo, commit or "HEAD") if by_commit else self._of_folder(repo)
-            )
+            tree = self.sources.tree_of(repo, commit)
             names = {p.relative_to(repo).as_posix() for p in secret if repo in p.parents}
             found = [path for path in self.trees.entries(tree) if names and _under(path, names)]
             return self.trees.edited(tree, dict.fromkeys(found))
@@ -90,23 +87,14 @@ class Workshop:
                 ) from error
         return jobs
 
-    def laid_over(self, tree: str, source: Path) -> str:
-        """With a folder's files or one file at the top, or with a patch applied."""
-        trees = self.trees
-        if source.is_dir():
-            return trees.edited(tree, trees.entries(self._of_folder(source.resolve())))
-        if source.suffix not in _PATCHES:
-            return trees.edited(tree, {source.name: trees.entry(read_bytes(source))})
-        try:
-            return trees.patched(tree, read_bytes(source).removeprefix(b"\xef\xbb\xbf"))
-        except GitError as error:
-            raise UserError(f"{source} does not apply: {error}") from error
+    def as_tested(self, job: Job, tree: str) -> str:
+        undone = filter(job.task.restores, self.trees.changed(job.tree, tree))
+        return self.trees.restored(tree, job.tree, list(undone))
 
     async def test(self, job: Job, tree: str) -> Tested:
         """Regression tests run first, since their command might also find the hidden ones."""
         trees, task = self.trees, job.task
-        undone = [p for p in trees.changed(job.tree, tree) if matches(p, task.restore)]
-        tree = trees.restored(tree, job.tree, undone)
+        undone = trees.changed(tree, tree := self.as_tested(job, tree))
         async with open_room(self.sandbox) as room:
             copy = await asyncio.to_thread(Copy, trees, room.host.repo, tree)
             if not (set_up := await self.check(room, task.setup, network=True)).passed:
@@ -145,8 +133,11 @@ class Workshop:
             found.append(f"{what} fails the regression tests:\n{naive.regression.output}")
         if naive.hidden.passed:
             found.append(f"{what} passes the hidden tests.")
-        elif _NO_PROGRAM.search(naive.hidden.output):
-            found.append(f"the hidden tests cannot run in the sandbox:\n{naive.hidden.output}")
+        elif not task.solution and _NO_PROGRAM.search(naive.hidden.output):
+            advice = "If the agent is to make what is missing, give the task a solution"
+            found.append(
+                f"the hidden tests cannot run in the sandbox. {advice}.\n{naive.hidden.output}"
+            )
         if task.solution:
             tree = self.laid_over(job.tree, task.solution)
             golden = await self.test(job, tree)
