@@ -26,6 +26,7 @@ class Course(NamedTuple):
     agent: str
     teacher: str
     budgets: tuple[int, ...]
+    gepa_budgets: tuple[int, ...]
     problems: list[tuple[str, int]]  # an intent set and a seed
     settings: list[Setting]
 
@@ -36,6 +37,7 @@ COURSES = {
         banking.AGENT,
         "examples",
         (300, 600, 1200),
+        (300, 600, 1200),
         [("payment", 0), ("cash", 1), ("top-up", 2), ("payment", 3)],
         [Setting(30, 3), Setting(60, 1), Setting(60, 4, "current_best", 10)],
     ),
@@ -43,6 +45,7 @@ COURSES = {
         GRANITE,
         GRANITE,
         (200, 400),
+        (200,),  # on a CPU, each of its long reflections takes minutes
         [("payment", seed) for seed in range(3)],
         [Setting(40, 1, "current_best", 10)],
     ),
@@ -118,12 +121,12 @@ def by_gepa(name, intents, seed, setting):
         return metered(done, 0)[0].output
 
     teaching = {"propose": examples} if course.teacher == "examples" else {"reflect": reflect}
-    tasks, most = tasks_of(intents, seed), max(course.budgets)
+    tasks, most = tasks_of(intents, seed), max(course.gepa_budgets)
     result = peer.optimize(tasks, banking.SKILL, roll, most, Setting(*setting), seed, **teaching)
     return [
         next(mark for mark in marks if mark["rollouts"] >= calls)
         | {"skill": peer.best_within(result, calls)}
-        for calls in course.budgets
+        for calls in course.gepa_budgets
     ]
 
 
@@ -150,7 +153,7 @@ def main():
     setting, problems = best_setting(results, name), course.problems
     theirs = [results.of(by_gepa, name, *problem, setting) for problem in problems]
     arms = {"No learning": [{"skill": banking.SKILL}] * len(problems)}
-    for turn, calls in enumerate(course.budgets):
+    for turn, calls in enumerate(course.gepa_budgets):
         arms[f"GEPA, {calls:,}"] = reference = [each[turn] for each in theirs]
     for calls in course.budgets:
         ours = [results.of(by_ladder, name, *each, calls, search_version()) for each in problems]
