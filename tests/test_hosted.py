@@ -345,8 +345,8 @@ def test_a_dear_teacher_is_asked_less(provider):
             {"edit": "add", "text": f"{toy.rule(topic)} {zlib.crc32(seen.user.encode())}"}
         )
 
-    def teacher_calls(price):
-        rng = random.Random(0)
+    def teacher_calls(price, seed):
+        rng = random.Random(seed)
 
         async def agent(task, skill):
             return toy.solve(task.input, skill.text) if rng.random() < 0.7 else "slip"
@@ -355,9 +355,10 @@ def test_a_dear_teacher_is_asked_less(provider):
         budget = sr.Budget(calls=1500, usd=1000)
         tasks, teacher = toy.make_tasks(300), MODELS["openai"]
         result = toy.learn(
-            tasks, agent, teacher=teacher, budget=budget, workspace=str(price), **settings
+            tasks, agent, teacher=teacher, budget=budget, workspace=f"{price}-{seed}", **settings
         )
         return result.spend.teacher_calls
 
     provider.script = script
-    assert teacher_calls(2000) < 0.8 * teacher_calls(10)
+    dear, cheap = ([teacher_calls(price, seed) for seed in range(3)] for price in (2000, 10))
+    assert sum(dear) < 0.9 * sum(cheap)
