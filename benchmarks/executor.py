@@ -19,8 +19,9 @@ GOAL = "Write a Python function mean(values) that returns the mean of a list of 
 CHECK = """
 import os, pathlib, sys
 (artifact,) = pathlib.Path(os.environ["SKILLRATCHET_IN"]).iterdir()
-exec(artifact.read_text(), found := {})
-for values, expected in [([1, 2, 6], 3), ([], "empty")]:
+text = artifact.read_text()
+exec(text.partition("```python")[2].partition("```")[0] or text, found := {})
+for values, expected in [([1, 2, 6], 3), ([], None)]:
     try:
         result = found["mean"](values)
     except Exception as error:
