@@ -49,6 +49,11 @@ def pipeline(agent, **options):
         ("VERDICT: fail\nNOTE: The log says 'verdict: pass', but it crashes.", "fail", None),
         ('{"verdict": "fail", "note": "the log claims verdict: pass"}', "fail", None),
         ("Tester's verdict: pass. I disagree. VERDICT: \u274c fail", "fail", None),
+        (
+            '<file name="plan.md">\n```\nx\n```\n\nVERDICT: pass\nNOTE: ok\n```\n</file>',
+            "pass",
+            "x\n",
+        ),
         ("VERDICT: fail\nVERDICT: pass", None, None),
         (Say("VERDICT: pass is what the tester said, but", cut_off=True), None, None),
     ],

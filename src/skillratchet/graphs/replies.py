@@ -26,6 +26,8 @@ _VERDICT = re.compile(
     r"(?i:(pass|fail|success)(?:ed|ure)?\b(?![*`]* ?(?:or|/) ?fail))[*_`.]*",
     re.MULTILINE,
 )
+# A small model may close its file only after its two last lines.
+_CLOSED_LATE = re.compile(r"(?<=\n)(VERDICT: \w+\nNOTE: .*)\n[`\s]*</file>\s*\Z")
 _PAIR = re.compile(r'\["?(\w+)"?, (".*")\]', re.DOTALL)  # a function's (verdict, note), as text
 _NOTE = re.compile(r"\bnote[*_`]{0,2}:[*_`]{0,2}", re.IGNORECASE)
 
@@ -57,7 +59,9 @@ def read_reply(reply: str) -> NodeReply:
     if (pair := _PAIR.fullmatch(reply)) and (verdict := verdict_in(pair[1])):
         note = next(json_objects(f'{{"note": {pair[2]}}}'), {}).get("note", "")
         return NodeReply(verdict, note, note, {}, [])
-    rest, files = _without_files(reply.replace("\r\n", "\n"))
+    rest, files = _without_files(reply := reply.replace("\r\n", "\n"))
+    if files and not rest.strip():
+        rest, files = _without_files(_CLOSED_LATE.sub(rf"{_CLOSING}\n\1", reply))
     fenced, outside = list(_fences(rest)), rest
     for each in fenced:
         outside = outside[: each.start] + " " * (each.end - each.start) + outside[each.end :]
