@@ -68,8 +68,9 @@ class CommandAgent:
 
 
 def failure_of(done: Finished) -> CommandFailed | None:
-    said = keep_ends(done.stderr, _ERROR_TOKENS) if done.code else ""
-    return CommandFailed(f"exit code {done.code}: {said}") if done.code else None
+    if not done.code:
+        return None
+    return CommandFailed(f"exit code {done.code}: {keep_ends(done.stderr, _ERROR_TOKENS)}")
 
 
 def written_cost(path: Path) -> float | None:

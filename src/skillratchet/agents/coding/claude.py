@@ -8,7 +8,6 @@ from skillratchet.agents.coding.program import TYPICAL, Limits, Transcript, Vend
 from skillratchet.agents.coding.room import Ended, Room
 from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError
-from skillratchet.core.text import dollars
 from skillratchet.models.prices import listed_tariff
 from skillratchet.models.spec import ModelOptions
 
@@ -84,8 +83,8 @@ class Claude(Vendor):
     def _ending(self, result: Mapping[str, Any]) -> CostlyError | None:
         limits, said = self._limits, result.get("result") or " ".join(result.get("errors", ()))
         own = {
-            "error_max_turns": f"it was not done in {limits.steps} steps (max_steps)",
-            "error_max_budget_usd": f"it was not done for {dollars(limits.usd)} (agent_usd)",
+            "error_max_turns": limits.passed("steps"),
+            "error_max_budget_usd": limits.passed("usd"),
             "prompt_too_long": "its conversation outgrew the model's context",
         }
         if why := own.get(result["subtype"]) or own.get(result.get("terminal_reason", "")):

@@ -12,7 +12,6 @@ from skillratchet.agents.coding.room import Ended, Room
 from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError
 from skillratchet.core.shell import read_tail
-from skillratchet.core.text import dollars
 from skillratchet.models.prices import Tokens, listed_tariff, no_price_error
 from skillratchet.models.spec import ModelOptions
 
@@ -57,9 +56,9 @@ class Codex(Vendor):
     def watch(self, room: Room) -> str:
         usd, turns = self._used(room)
         if turns > self._limits.steps:
-            return f"it was not done in {self._limits.steps} steps (max_steps)"
+            return self._limits.passed("steps")
         spent = usd is not None and usd > self._limits.stop_usd
-        return f"it was not done for {dollars(self._limits.usd)} (agent_usd)" * spent
+        return self._limits.passed("usd") * spent
 
     def read(self, room: Room, ended: Ended) -> Transcript:
         found, last, blocked = Transcript(), dict[str, Any](), list[bool]()

@@ -10,7 +10,7 @@ from skillratchet.agents.coding.room import Ended, Room
 from skillratchet.agents.command import failure_of, written_cost
 from skillratchet.core.errors import TimeLimitError
 from skillratchet.core.files import read_bytes
-from skillratchet.core.shell import Finished, ShellCommand, fault_of
+from skillratchet.core.shell import ShellCommand, fault_of
 from skillratchet.core.values import Skill
 
 _OPENED = "$SKILLRATCHET_SKILL was opened"
@@ -58,10 +58,9 @@ class Command:
         found.seen += [_OPENED] * any(file.stat().st_atime for file in room.files("skill/**/*"))
         found.saw(ended.stderr)
         found.said(ended.stdout.strip())
-        finished = Finished(ended.code, ended.stdout, ended.stderr)
-        found.ending = fault_of(finished) or failure_of(finished)
+        found.ending = fault_of(ended) or failure_of(ended)
         if ended.cut:
-            found.ending = TimeLimitError(f"it was not done in {self._limits.seconds:g} seconds")
+            found.ending = TimeLimitError(self._limits.passed("seconds"))
         return found
 
     def has_read(self, kit: Kit, transcript: Transcript) -> bool:

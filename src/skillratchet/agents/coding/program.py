@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.room import Ended, Room
@@ -23,7 +23,7 @@ from skillratchet.core.errors import (
 from skillratchet.core.faults import as_fault
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.secrets import treat_as_secret
-from skillratchet.core.text import as_text, excerpt, keep_ends
+from skillratchet.core.text import as_text, dollars, excerpt, keep_ends
 from skillratchet.models.prices import Tokens
 from skillratchet.models.spec import ModelOptions
 from skillratchet.skills.blocks import front_matter
@@ -59,6 +59,13 @@ class Limits:
     @property
     def stop_usd(self) -> float:
         return round(self.usd * _STOP_AT, 9)
+
+    def passed(self, limit: Literal["usd", "steps", "seconds"]) -> str:
+        return {
+            "usd": f"it was not done for {dollars(self.usd)} (agent_usd)",
+            "steps": f"it was not done in {self.steps} steps (max_steps)",
+            "seconds": f"it was not done in {self.seconds:g} seconds",
+        }[limit]
 
 
 @dataclass
@@ -188,7 +195,7 @@ class Vendor:
         """A long silence while it waits for its model is the provider's."""
         if not in_tool and ended.idle > min(_STALL_SECONDS, self._limits.seconds / 2):
             return self._no_result(ended)
-        return TimeLimitError(f"it was not done in {self._limits.seconds:g} seconds")
+        return TimeLimitError(self._limits.passed("seconds"))
 
     def _no_result(self, ended: Ended) -> OperationalError:
         said = excerpt(keep_ends(ended.stderr or ended.stdout, 80), 400)

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from skillratchet.agents.coding.sandbox import Mounts, Sandbox
 from skillratchet.agents.coding.toolchains import within
 from skillratchet.core.errors import OperationalError
-from skillratchet.core.shell import read_tail
+from skillratchet.core.shell import Finished, read_tail
 from skillratchet.core.text import excerpt
 
 _LOOK_SECONDS, _GRACE_SECONDS, _PROBE_SECONDS = 0.25, 5, 120
@@ -31,12 +31,9 @@ sh -c {line} <{given} 9<&-; exit $?; }}
 
 
 @dataclass(frozen=True)
-class Ended:
+class Ended(Finished):
     """`cut` is "timeout", or why the watcher stopped it. `idle` is how long it was silent."""
 
-    code: int
-    stdout: str
-    stderr: str
     cut: str = ""
     idle: float = 0.0
 

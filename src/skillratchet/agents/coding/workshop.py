@@ -39,8 +39,8 @@ class Job:
         tests = task.hidden_test, task.regression_test, task.setup
         return digest(self.tree, self.hidden, tests, task.paths, task.restore)
 
-    def outside(self, changed: Iterable[str], also: Sequence[str] = ()) -> list[str]:
-        allowed = [*self.task.paths, *also] if self.task.paths else ["."]
+    def outside(self, changed: Iterable[str]) -> list[str]:
+        allowed = self.task.paths or ["."]
         return [path for path in changed if not matches(path, allowed)]
 
 
