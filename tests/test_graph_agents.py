@@ -54,6 +54,11 @@ def pipeline(agent, **options):
             "pass",
             "x\n",
         ),
+        (
+            '<file name="plan.md">\n```\nx\n```\nVERDICT: pass\nNOTE: ok\n```\n</file>\n```',
+            "pass",
+            "x\n",
+        ),
         ("VERDICT: fail\nVERDICT: pass", None, None),
         (Say("VERDICT: pass is what the tester said, but", cut_off=True), None, None),
     ],

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
@@ -15,7 +14,7 @@ from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.graphs.actions import Action
-from skillratchet.graphs.engine import Engine, Setting, Work
+from skillratchet.graphs.engine import Ending, Engine, Setting, Work
 from skillratchet.graphs.node_skills import NodeSkills
 from skillratchet.graphs.state import Event, State
 from skillratchet.graphs.status import ending
@@ -153,11 +152,11 @@ class _InRollout:
     def record(self, event: Event) -> None:
         self._state.apply(event, time.time())
 
-    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
+    async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
         outcome = await work(self._meter)
         usd = action.usd if outcome.usd is None else outcome.usd
         self.usd = None if usd is None or self.usd is None else Bill.total(self.usd, usd)
-        return outcome.value
+        self.record(ending(outcome.value))
 
 
 def _suspects(state: State) -> list[str]:

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,6 +24,7 @@ from skillratchet.runner.calls import Outcome
 
 Start = tuple[str, list[Artifact]]  # a node, and its inputs
 Work = Callable[[Meter], Awaitable[Outcome]]
+Ending = Callable[[dict[str, Any]], Event]  # from what the node said
 
 
 class Host(Protocol):
@@ -31,7 +33,8 @@ class Host(Protocol):
     def record(self, event: Event) -> None:
         """Keep it, and apply it to the run's state."""
 
-    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]: ...
+    async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
+        """Do the work, and record the event that it ends in."""
 
 
 @dataclass(frozen=True)
@@ -168,12 +171,15 @@ class Engine:
     async def _attempt(self, node: str, inputs: list[Artifact]) -> None:
         progress, action = self._state.nodes[node], self._actions[node]
         key = f"{node}:{len(progress.attempts)}:{progress.definition}"
+        promise = self._contracts.promises[node]
+
+        def ending(said: dict[str, Any]) -> Event:
+            return {"node": node} | judge(said, promise, progress, action.is_agent)
+
         try:
-            said = await self._host.call(key, action, lambda meter: self._work(node, inputs, meter))
+            await self._host.attempt(key, action, partial(self._work, node, inputs), ending)
         finally:
             self._running.remove(node)
-        promise = self._contracts.promises[node]
-        self._host.record({"node": node} | judge(said, promise, progress, action.is_agent))
         self._follow(node)
 
     def _follow(self, node: str) -> None:

@@ -8,13 +8,15 @@ from typing import Any
 
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.identity import media_digest
+from skillratchet.core.protocols import Meter
 from skillratchet.core.values import Spend
 from skillratchet.graphs.actions import Action
-from skillratchet.graphs.engine import Engine, Setting, Work
+from skillratchet.graphs.engine import Ending, Engine, Setting, Work
 from skillratchet.graphs.state import Event, State
 from skillratchet.graphs.status import GraphRun, ending, node_statuses
 from skillratchet.graphs.stepping import after_changes
 from skillratchet.graphs.workflow import Workflow
+from skillratchet.runner.calls import Outcome
 from skillratchet.runner.runner import Runner
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
@@ -30,8 +32,9 @@ def stored_state(journal: Journal, run: int) -> State:
     outline = journal.last(f"outline:{run}")
     assert outline
     state = State(outline.body)
-    for each in journal.records("step", run=run):
-        state.apply(each.body, each.at)
+    for each in journal.records("step", "finish", run=run):
+        if event := each.body if each.kind == "step" else each.body.get("step"):
+            state.apply(event, each.at)
     return state
 
 
@@ -82,24 +85,29 @@ class _OnRunner:
     def record(self, event: Event) -> None:
         record(self._runner.journal, self._runner.run, self._state, event)
 
-    async def call(self, key: str, action: Action, work: Work) -> dict[str, Any]:
+    async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
         """Under the user's own cap, attempts whose cost nothing tells go one at a time."""
-        if self._runner.rig.own_cap and action.usd is None and action not in self._dearest:
-            async with self._first_attempt:
-                return await self._call(key, action, work, max(self._dearest.values(), default=0))
-        return await self._call(key, action, work, self._dearest.get(action, action.usd or 0.0))
+        runner, dearest = self._runner, self._dearest
 
-    async def _call(self, key: str, action: Action, work: Work, reserve: float) -> dict[str, Any]:
-        runner = self._runner
-        outcome = await runner.call(key, reserve, work)
-        said: dict[str, Any] = outcome.value
-        if runner.rig.own_cap and outcome.usd is None and action.usd is None and not said["code"]:
+        async def judged(meter: Meter) -> Outcome:
+            said = (outcome := await work(meter)).value
+            said |= {name: runner.calls.redact(said[name]) for name in ("note", "output")}
+            return Outcome(said, outcome.usd, stored=False, extra={"step": ending(said)})
+
+        if runner.rig.own_cap and action.usd is None and action not in dearest:
+            async with self._first_attempt:
+                outcome = await runner.call_anew(key, max(dearest.values(), default=0), judged)
+        else:
+            outcome = await runner.call_anew(key, dearest.get(action, action.usd or 0.0), judged)
+        assert outcome.extra
+        self._state.apply(outcome.extra["step"], time.time())
+        is_unpriced = outcome.usd is None and action.usd is None and not outcome.value["code"]
+        if runner.rig.own_cap and is_unpriced:
             raise UserError(
                 f"The node {key.partition(':')[0]} reports no cost, so a dollar cap cannot hold. "
                 "Report it, give the node a `usd`, or cap calls."
             )
-        self._dearest[action] = max(self._dearest.get(action, action.usd or 0), outcome.usd or 0)
-        return said | {name: runner.calls.redact(said[name]) for name in ("note", "output")}
+        dearest[action] = max(dearest.get(action, action.usd or 0), outcome.usd or 0)
 
 
 def script_digests(actions: Mapping[str, Action], workdir: Path) -> dict[str, str]:

@@ -27,7 +27,7 @@ _VERDICT = re.compile(
     re.MULTILINE,
 )
 # A small model may close its file only after its two last lines.
-_CLOSED_LATE = re.compile(r"(?<=\n)(VERDICT: \w+\nNOTE: .*)\n[`\s]*</file>\s*\Z")
+_LAST_LINES = re.compile(r"(?<=\n)(VERDICT: \w+\nNOTE: .*)[`\s]*\Z")
 _PAIR = re.compile(r'\["?(\w+)"?, (".*")\]', re.DOTALL)  # a function's (verdict, note), as text
 _NOTE = re.compile(r"\bnote[*_`]{0,2}:[*_`]{0,2}", re.IGNORECASE)
 
@@ -59,9 +59,7 @@ def read_reply(reply: str) -> NodeReply:
     if (pair := _PAIR.fullmatch(reply)) and (verdict := verdict_in(pair[1])):
         note = next(json_objects(f'{{"note": {pair[2]}}}'), {}).get("note", "")
         return NodeReply(verdict, note, note, {}, [])
-    rest, files = _without_files(reply := reply.replace("\r\n", "\n"))
-    if files and not rest.strip():
-        rest, files = _without_files(_CLOSED_LATE.sub(rf"{_CLOSING}\n\1", reply))
+    rest, files = _without_files(reply.replace("\r\n", "\n"))
     fenced, outside = list(_fences(rest)), rest
     for each in fenced:
         outside = outside[: each.start] + " " * (each.end - each.start) + outside[each.end :]
@@ -96,6 +94,9 @@ def _without_files(reply: str) -> tuple[str, dict[str, str]]:
     files = {}
     for name, part in zip(parts[::2], parts[1::2], strict=True):
         content, closed, after = part.rpartition(_CLOSING)
+        is_all_it_says = part is parts[-1] and not (rest + after).strip("` \n")
+        if is_all_it_says and (late := _LAST_LINES.search(content)):
+            content, rest, after = content[: late.start()], "", late[1]
         if closed:
             whole = [
                 each

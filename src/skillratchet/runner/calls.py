@@ -22,7 +22,10 @@ UNRESOLVED_IN_A_ROW = 3  # then the provider is down, and no further task is tri
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a call gave. `usd` is None when its cost was not measured."""
+    """What a call gave. `usd` is None when its cost was not measured.
+
+    `extra` goes into its finish record as it is, also if the value is not `stored`.
+    """
 
     value: dict[str, Any]
     usd: float | None = 0.0
@@ -30,6 +33,7 @@ class Outcome:
     output_tokens: int = 0
     replayed: bool = False
     stored: bool = True
+    extra: dict[str, Any] | None = None
 
 
 Work = Callable[[], Awaitable[Outcome]]
@@ -97,6 +101,8 @@ class Calls:
             finish = _cost(outcome.usd, reserved)
             if outcome.stored:
                 finish["value"] = self.redact(outcome.value)
+            if outcome.extra:
+                finish |= outcome.extra
             if outcome.input_tokens:
                 finish |= {"input_tokens": outcome.input_tokens}
                 finish |= {"output_tokens": outcome.output_tokens}

@@ -97,8 +97,14 @@ class Runner:
         self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
     ) -> Outcome:
         """One call of a job that orders its calls itself. Its `name` is unique in the run."""
+        return self.calls.recorded(f"{self.run}:{name}") or await self.call_anew(name, usd, work)
+
+    async def call_anew(
+        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
+    ) -> Outcome:
+        """For a job that knows from its own records that the call has not finished."""
         key = f"{self.run}:{name}"
-        return await self.calls.once(
+        return await self.calls.make(
             key, "rollout", lambda: usd, lambda: work(CallMeter(self._requests, key))
         )
 
