@@ -44,7 +44,16 @@ class Freeze:
         return folder / RESULTS / (self.sha256[:NAME_LENGTH] + CALIBRATION * calibration)
 
 
-_FREEZE, _VERDICT = TypeAdapter(Freeze), TypeAdapter(Verdict)
+@dataclass(frozen=True)
+class _Format:
+    format: int
+
+
+class _Unusable(UserError):
+    """A freeze that may be written over."""
+
+
+_FORMAT, _FREEZE, _VERDICT = TypeAdapter(_Format), TypeAdapter(Freeze), TypeAdapter(Verdict)
 
 
 def hashes(study: Study, scripts: Sequence[Path]) -> dict[str, str]:
@@ -70,8 +79,8 @@ def write_freeze(
 ) -> Freeze:
     """The same files leave it as it is."""
     old = None
-    with suppress(UserError):
-        old = read_freeze(folder)
+    with suppress(_Unusable):
+        old = read_freeze(folder) if (folder / FILE).exists() else None
     if old and old.files == files:
         return old
     pins = [
@@ -172,13 +181,13 @@ def _versions(folder: Path, pattern: str) -> Iterator[str]:
 
 def _parsed(text: str, path: Path) -> Freeze:
     try:
+        if (number := _FORMAT.validate_json(text).format) > FORMAT:
+            raise UserError(f"{path} has format {number}, from a newer skillratchet. Upgrade.")
         frozen = _FREEZE.validate_json(text)
     except ValidationError:
-        raise UserError(f"{path} cannot be read. Restore it from git, or freeze again.") from None
-    if frozen.format > FORMAT:
-        raise UserError(f"{path} has format {frozen.format}, from a newer skillratchet. Upgrade.")
+        raise _Unusable(f"{path} cannot be read. Restore it from git, or freeze again.") from None
     if frozen.sha256 != _sha256(frozen.files):
-        raise UserError(f"{path} was edited. Restore it from git, or freeze again.")
+        raise _Unusable(f"{path} was edited. Restore it from git, or freeze again.")
     return frozen
 
 

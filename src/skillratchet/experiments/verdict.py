@@ -107,7 +107,7 @@ def verdict_of(journal: Journal, run: RunRecord) -> Verdict:
         calibration=about.calibration,
         scope=SCOPE,
         freeze=about.freeze,
-        output=str(journal.folder),
+        output=str(journal.folder if journal.folder.name.strip(".") else journal.folder.resolve()),
         repeats=about.repeats,
         targets=about.targets,
         missing=missing,
