@@ -7,7 +7,7 @@ from pathlib import Path
 from skillratchet.api.settings import DEFAULT_WORKSPACE
 from skillratchet.core.errors import UserError
 from skillratchet.core.values import Skill
-from skillratchet.skills.storage import read_skill, write_skill
+from skillratchet.skills.storage import places, read_file, read_skill, write_skill
 from skillratchet.workspace.journal import reading, writing
 from skillratchet.workspace.versions import Versions
 
@@ -60,19 +60,15 @@ def apply(
 
 def _refuse_if_changed(path: Path, skill: Skill, versions: Versions, own: bool) -> None:
     """Only text that the workspace also has may be overwritten, so nothing can be lost."""
-    if path.is_dir() and not own:
-        present = [name for name in skill.files if (path / name).exists()]
-        found = {name: read_skill(path / name).text for name in present}
-    elif path.is_dir() or len(skill.files) == 1:
-        found = dict(read_skill(path).files)
-    else:
+    files = places(skill, path)
+    if not path.is_dir() and path not in files.values():
         raise UserError(f"{path} is a file, and this skill is a folder.")
     known = versions.known_texts()
-    changed = [name for name, text in found.items() if text not in known]
+    changed = [f for f in files.values() if f.exists() and read_file(f).text not in known]
     if own and path.is_dir():
-        changed += sorted(found.keys() ^ skill.files.keys())
+        changed += [path / name for name in sorted(read_skill(path).files.keys() ^ files.keys())]
     if changed:
         raise UserError(
-            f"{path / changed[0] if path.is_dir() else path} has changed since `learn` read it, "
-            "so nothing was written. Run `learn` on it, or write elsewhere with --to PATH."
+            f"{changed[0]} has changed since `learn` or `audit` read it, so nothing was written. "
+            "Run that again, or write elsewhere with --to PATH."
         )

@@ -14,6 +14,7 @@ from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.values import Skill
+from skillratchet.skills.imports import is_instruction_file
 from skillratchet.skills.storage import folder_files
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace import snapshots
@@ -175,7 +176,8 @@ def _skill_files(skill: Skill, path: Path | None) -> tuple[str, dict[str, bytes]
     """The name of its file or folder, and each file by its path. A folder's scripts come along."""
     texts = {name: text.encode() for name, text in skill.files.items()}
     folder = path if path and path.is_dir() else None
-    if folder is None and len(texts) == 1 and "/" not in next(iter(texts)):
+    is_one_file = len(texts) == 1 and "/" not in next(iter(texts))
+    if folder is None and (is_one_file or is_instruction_file(skill)):
         return next(iter(texts)), texts
     root = (folder.resolve().name.lstrip(".") if folder else "") or "skill"
     assets = (

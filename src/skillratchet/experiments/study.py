@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skillratchet.agents.coding.kit import Kit, read_kit
+from skillratchet.agents.coding.kit import Kit, Today, read_kit
 from skillratchet.agents.coding.trees import EMPTY
 from skillratchet.agents.coding.workshop import Job, Workshop
 from skillratchet.core.errors import UserError
+from skillratchet.core.values import Skill
 from skillratchet.experiments.config import (
     CONFIG,
     FIXTURE,
@@ -20,6 +21,8 @@ from skillratchet.experiments.config import (
     Stage,
     read_table,
 )
+from skillratchet.skills.imports import is_instruction_file
+from skillratchet.skills.storage import places, read_skill
 from skillratchet.tasks.coding import CodingTask, read_coding_task
 
 RESULTS, LESSONS = "results", "lessons"
@@ -87,15 +90,24 @@ def ab_study(folder: Path, config: Config, jobs: dict[str, Job]) -> Study:
     if control and control.files() == treatment.files():
         raise UserError(f"{folder / CONFIG}: skill and control are the same.")
     # The control's text stands where the treatment's does, whatever its file is called.
-    if control and len(control.skill.files) == 1 == len(treatment.skill.files):
-        control = replace(
-            control,
-            skill=replace(
-                control.skill, files=dict.fromkeys(treatment.skill.files, control.skill.text)
-            ),
-        )
-    kits = {"treatment": treatment, "control": control or replace(treatment, absent=True)}
-    named = [folder / each for each in (config.tasks, config.skill, config.control) if each]
+    if control and _is_one_file(control.skill) and _is_one_file(treatment.skill):
+        names = [next(iter(treatment.skill.files)), *list(control.skill.files)[1:]]
+        renamed = dict(zip(names, control.skill.files.values(), strict=True))
+        control = replace(control, skill=Skill.of(renamed))
+    control = control or replace(treatment, absent=True)
+    paths = [folder / each for each in (config.skill, config.control) if each]
+    repos = {job.task.repo for job in jobs.values()}
+    today = next(filter(None, (Today.beside(path, repos) for path in paths)), None)
+    both = [*treatment.skill.files, *control.skill.files]
+    arms = {"treatment": treatment, "control": control}
+    kits = {arm: replace(kit, without=both, today=today) for arm, kit in arms.items()}
+    imported = [
+        file
+        for path in filter(Path.is_file, paths)
+        for file in list(places(read_skill(path), path).values())[1:]
+    ]
+    named = [folder / (config.tasks or ""), *paths, *imported]
+    named += today.paths.values() if today else ()
     answers = [path for job in jobs.values() for path in job.task.answers]
     assets = [path for kit in kits.values() for path in kit.assets.values()]
     fixtures = [Fixture(name, "positive", job) for name, job in sorted(jobs.items())]
@@ -117,6 +129,10 @@ def transfer_study(folder: Path, config: Config, workshop: Workshop) -> Study:
         kits,
         [folder / "fixtures", folder / "skills"],
     )
+
+
+def _is_one_file(skill: Skill) -> bool:
+    return len(skill.files) == 1 or is_instruction_file(skill)
 
 
 def _hypotheses(folder: Path) -> Hypotheses:

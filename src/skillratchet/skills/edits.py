@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from skillratchet.core.text import PLACEHOLDER
 from skillratchet.core.values import Edit, Skill
 from skillratchet.skills.blocks import FROZEN_MARK, Block, read_blocks
+from skillratchet.skills.imports import loads
 from skillratchet.skills.layout import is_for_all
 
 _TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
@@ -67,6 +68,8 @@ def place(skill: Skill, edit: Edit) -> Splice:
         splice = _removal(whole, block, block)
     if _frozen(apply(skill, [splice])) != _frozen(skill):
         raise EditRefused("it touches front matter or a frozen section")
+    if _imports(apply(skill, [splice])) != _imports(skill):
+        raise EditRefused("it adds or drops an import of one of the skill's files")
     return splice
 
 
@@ -81,7 +84,7 @@ def apply(skill: Skill, splices: Iterable[Splice]) -> Skill:
 
 
 def is_removable(skill: Skill, block: Block) -> bool:
-    return not block.frozen and not _tags(skill, block.text)
+    return not block.frozen and not _tags(skill, block.text) and not loads(skill, block)
 
 
 def without(skill: Skill, blocks: Collection[Block]) -> Skill:
@@ -109,6 +112,11 @@ def _bare(text: str) -> list[str]:
 
 def _frozen(skill: Skill) -> list[str]:
     return [block.text for block in skill_blocks(skill) if block.frozen]
+
+
+def _imports(skill: Skill) -> list[tuple[str, str]]:
+    blocks = skill_blocks(skill) if len(skill.files) > 1 else []
+    return [(block.file, name) for block in blocks for name in loads(skill, block)]
 
 
 def _target(skill: Skill, edit: Edit) -> Block:

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from skillratchet.core.text import column_key
 from skillratchet.core.values import Skill, Task
+from skillratchet.skills.imports import is_instruction_file
 
 _CATEGORIES, _TOOLS = "categories", "tools"
 BLAME = "Likeliest file at fault: "  # a trace may open with this
@@ -12,6 +13,8 @@ BLAME = "Likeliest file at fault: "  # a trace may open with this
 
 def instructions_for(skill: Skill, task: Task, tools: Collection[str]) -> Skill:
     """Without the tools' descriptions, and without the files of the other categories."""
+    if len(skill.files) == 1 or is_instruction_file(skill):
+        return skill
     unread = {f"{_TOOLS}/{name}.md" for name in tools}
     if task.category:
         unread |= {

@@ -1,20 +1,25 @@
-"""A skill on disk: one file, or the Markdown files of a folder. No byte is changed either way."""
+"""A skill on disk: a file with its imports, or a folder's Markdown. No byte is changed."""
 
+import os
+import re
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_text, write_whole
 from skillratchet.core.values import Skill
+from skillratchet.skills.imports import INSTRUCTIONS, is_instruction_file, with_imports
 
 MAX_FILE_BYTES = 4 << 20
 MAX_FILES = 500
-_MAIN_FILES = ("SKILL.md", "AGENTS.md", "CLAUDE.md")
+_MAIN_FILES = ("SKILL.md", *INSTRUCTIONS)
+# What an agent does not need, people may. Such a file is loaded whole, or not at all.
+_FOR_PEOPLE = re.compile(r"readme|contributing|change(log|s)|licen[sc]e|security|code.of", re.I)
 
 
 def read_skill(path: Path) -> Skill:
     """A folder's main file comes first. Hidden files and `node_modules` are left out."""
     if not path.is_dir():
-        return Skill.of({path.name: _read(path)})
+        return _with_imports(path) if path.name in INSTRUCTIONS else read_file(path)
     names = [file.relative_to(path).as_posix() for file in folder_files(path) if is_markdown(file)]
     if not names:
         raise UserError(f"{path}: the skill's folder has no Markdown file.")
@@ -22,6 +27,26 @@ def read_skill(path: Path) -> Skill:
         raise UserError(f"{path}: {len(names)} Markdown files, and the limit is {MAX_FILES}.")
     names.sort(key=lambda name: (name != "SKILL.md", name not in _MAIN_FILES, "/" in name, name))
     return Skill.of({name: _read(path / name) for name in names})
+
+
+def read_file(path: Path) -> Skill:
+    return Skill.of({path.name: _read(path)})
+
+
+def root_of(path: Path) -> Path:
+    """The folder from which the files of the skill at this path are named."""
+    if path.is_dir():
+        return path
+    is_tucked_away = path.name in INSTRUCTIONS and path.absolute().parent.name == ".claude"
+    return Path(os.path.normpath(path.parent / "..")) if is_tucked_away else path.parent
+
+
+def places(skill: Skill, path: Path) -> dict[str, Path]:
+    """Where each of its files lies, if it is kept at this path."""
+    first, *others = skill.files
+    if path.is_dir() or (others and not (path.name in INSTRUCTIONS and is_instruction_file(skill))):
+        return {name: path / name for name in skill.files}
+    return {first: path} | {name: root_of(path) / name for name in others}
 
 
 def is_markdown(file: Path) -> bool:
@@ -41,14 +66,32 @@ def folder_files(folder: Path) -> list[Path]:
 
 
 def write_skill(skill: Skill, path: Path) -> list[Path]:
-    """Write to a folder or to the skill's one file, and return the files that changed."""
+    """Returns the files that changed."""
     changed = []
-    for name, text in skill.files.items():
-        file = path / name if path.is_dir() or len(skill.files) > 1 else path
-        if not file.exists() or _read(file) != text:
-            write_whole(file, text)
+    for name, file in places(skill, path).items():
+        if not file.exists() or _read(file) != skill.files[name]:
+            write_whole(file, skill.files[name])
             changed.append(file)
     return changed
+
+
+def _with_imports(path: Path) -> Skill:
+    """Only Markdown within its folder is taken in. A file that has two names is taken once."""
+    root, seen = root_of(path).resolve(), {path.resolve()}
+
+    def read(name: str) -> str | None:
+        file = Path(os.path.realpath(root / name))
+        is_inside = not name.startswith(("..", "/")) and root in file.parents
+        is_ours = is_inside and is_markdown(file) and not _FOR_PEOPLE.match(file.name)
+        if not (is_ours and os.path.isfile(file)) or file in seen:  # noqa: PTH113
+            return None
+        seen.add(file)
+        if len(seen) > MAX_FILES:
+            raise UserError(f"{path}: it imports more than the limit of {MAX_FILES} files.")
+        return _read(file)
+
+    name = f".claude/{path.name}" if root_of(path) != path.parent else path.name
+    return Skill.of(with_imports(name, _read(path), read))
 
 
 def _read(file: Path) -> str:

@@ -22,6 +22,7 @@ from skillratchet.workspace.versions import Versions
 FORMAT = 1
 FOLDER, ABOUT, RECORDS = "snapshots", "snapshot.json", "records.jsonl"
 _OF_THE_BASELINE = ("run", "end", "results", "rows")
+_FOR_INSTRUCTIONS = (".claude", ".agents", ".github", ".cursor")
 _SHARED = ("pools", "seen", "look", "lesson", "skill", "version", "current")
 
 
@@ -126,7 +127,8 @@ def open_snapshot(path: Path) -> Opened:
         *stored,
     ]:
         parts = PurePosixPath(name).parts
-        inside = not any(each[0] in "./" for each in parts[:-1]) and "\\" not in name
+        folders = {*parts[:-1]} - {*_FOR_INSTRUCTIONS * name.endswith(".md")}
+        inside = not any(each[0] in "./" for each in folders) and "\\" not in name
         if not (inside and parts and parts[-1].strip("./")):
             raise UserError(f"{path}: it would write {name!r}, which is hidden or outside.")
     if strange := {each.kind for each in records} - {*_SHARED, *_OF_THE_BASELINE}:

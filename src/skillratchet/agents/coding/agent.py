@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skillratchet.agents.coding.coder import Coder, task_prompt
-from skillratchet.agents.coding.kit import Kit, assets_of
+from skillratchet.agents.coding.kit import Kit, Today, assets_of
 from skillratchet.agents.coding.placing import put_in_home
 from skillratchet.agents.coding.program import Transcript
 from skillratchet.agents.coding.room import Room, open_room
@@ -29,13 +29,16 @@ class CodingAgent:
         self.name, self.usd = coder.program.name, coder.program.usd
         self.typical_usd = coder.program.typical_usd
         assets = {name: media_digest(str(path)) for name, path in self._assets.items()}
-        self.identity = digest(coder.identity, version, assets)
+        self._today = Today.beside(skill_path, {job.task.repo for job in jobs.values()})
+        beside = repr(self._today.files) if self._today else None
+        self.identity = digest(coder.identity, version, assets, beside)
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
-        kit, coder = Kit(instructions_for(skill, task, ()), self._assets), self.coder
+        kit = Kit(instructions_for(skill, task, ()), self._assets, today=self._today)
+        coder = self.coder
         if job := None if isinstance(task, Step) else self._jobs.get(task.id):
             prompt = task_prompt(task.input, job.task.paths)
-            work = await coder.work(prompt, job.tree, [kit], job.task.setup)
+            work = await coder.work(prompt, job.tree, [kit.for_repo(job.task.repo)], job.task.setup)
             found, output = work.transcript, coder.workshop.trees.diff(job.tree, work.tree)
         else:
             found = await answer(coder, task, kit)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from skillratchet.agents.coding.copy import Copy, Unusable
 from skillratchet.agents.coding.kit import Kit
-from skillratchet.agents.coding.placing import INSTRUCTIONS, SKILL_FOLDERS, with_kits
+from skillratchet.agents.coding.placing import SKILL_FOLDERS, with_kits
 from skillratchet.agents.coding.program import Limits, Program, Transcript
 from skillratchet.agents.coding.room import Room, open_room, try_out
 from skillratchet.agents.coding.workshop import Workshop
@@ -15,6 +15,7 @@ from skillratchet.core.errors import OperationalError, UserError
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import is_secret_name
 from skillratchet.core.text import excerpt, packaged_prompt
+from skillratchet.skills.imports import INSTRUCTIONS
 from skillratchet.tasks.coding import matches
 
 _LOADED = (

@@ -1,16 +1,15 @@
 """Putting a skill where a program reads it."""
 
-import re
 from collections.abc import Sequence
 
-from skillratchet.agents.coding.kit import Kit
+from skillratchet.agents.coding.kit import LOADED, Kit
 from skillratchet.agents.coding.program import Program
 from skillratchet.agents.coding.room import Room
 from skillratchet.agents.coding.trees import Entry, Trees
+from skillratchet.skills.imports import is_instruction_file
+from skillratchet.tasks.coding import matches
 
-INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 SKILL_FOLDERS = (".claude/skills", ".agents/skills", ".codex/skills")
-_IMPORT = re.compile(r"(?<!\S)@(\./)?AGENTS\.md\b")
 
 
 def with_kits(trees: Trees, tree: str, kits: Sequence[Kit], program: Program) -> str:
@@ -39,18 +38,26 @@ def _with_agent_skill(trees: Trees, tree: str, kit: Kit, program: Program) -> st
 
 
 def _with_instructions(trees: Trees, tree: str, kit: Kit, program: Program) -> str:
-    text, own = "" if kit.absent else kit.skill.text, next(iter(kit.skill.files))
+    if kit.today:
+        old = dict.fromkeys(path for path in trees.entries(tree) if matches(path, LOADED))
+        tree = trees.edited(tree, old)
+        tree = trees.edited(tree, {n: trees.entry(*each) for n, each in kit.today.files.items()})
+    main = next(iter(kit.skill.files))
+    texts = {main: ""} if kit.absent else dict(kit.skill.files)
     loaded = trees.resolve(tree, program.instructions)
     if program.instructions == "AGENTS.md" and "AGENTS.override.md" in trees.entries(tree):
         loaded = trees.resolve(tree, "AGENTS.override.md")
-    if own in INSTRUCTIONS:
-        tree = trees.edited(tree, {trees.resolve(tree, own): trees.entry(text.encode())})
-        if trees.resolve(tree, own) == loaded:
+    if is_instruction_file(kit.skill):
+        paths = {name: trees.resolve(tree, name) for name in (*kit.without, *kit.skill.files)}
+        written = {paths[name]: trees.entry(text.encode()) for name, text in texts.items()}
+        tree = trees.edited(tree, dict.fromkeys(paths.values()) | written)
+        if paths[main] == loaded or main == f"{program.own_folder}/{program.instructions}":
             return tree
+        texts = {name: text for name, text in texts.items() if paths[name] != loaded}
+        if program.instructions == "CLAUDE.md":  # it loads a file once, however often imported
+            texts = {main: f"@{main}"}
     before = trees.read(tree, loaded)
     if before is None:  # a new CLAUDE.md must not switch off the AGENTS.md
-        before = b"@AGENTS.md" * ("AGENTS.md" in trees.entries(tree))
-    if own == "AGENTS.md" and _IMPORT.search(before.decode(errors="replace")):
-        text = ""
-    joined = b"\n\n".join(filter(None, [before, text.encode()]))
+        before = b"@AGENTS.md" * ("AGENTS.md" in trees.entries(tree) and main != "AGENTS.md")
+    joined = b"\n\n".join(filter(None, [before, *map(str.encode, texts.values())]))
     return trees.edited(tree, {loaded: trees.entry(joined)}) if joined else tree
