@@ -245,7 +245,7 @@ def test_an_audit_resumes_and_repeats_no_call(down_from, quick_retries):
     ("settings", "message"),
     [
         ({"skill": "# Only a title"}, "no block that can be left out"),
-        ({"skill": "\n".join(f"- rule {n}" for n in range(301))}, "the limit is 300"),
+        ({"skill": "\n".join(f"- rule {n}" for n in range(301)), "by": "block"}, "limit is 300"),
         ({"budget": sr.Budget(calls=60)}, "Raise the budget"),
         ({"tasks": toy.make_tasks(10)}, "Add tasks"),
         ({"margin": 5}, "margin"),

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from skillratchet.api.snapshots import restore_snapshot as restore_snapshot
     from skillratchet.api.snapshots import save_snapshot as save_snapshot
     from skillratchet.api.splitting import split as split
+    from skillratchet.api.static_audit import audit_static as audit_static
+    from skillratchet.api.task_mining import tasks_from_git as tasks_from_git
     from skillratchet.api.testing import test as test
     from skillratchet.core.errors import OperationalError as OperationalError
     from skillratchet.core.errors import UserError as UserError
@@ -62,6 +64,8 @@ _MODULES = {
     "api.running": ["run"],
     "api.snapshots": ["list_snapshots", "restore_snapshot", "save_snapshot"],
     "api.splitting": ["split"],
+    "api.static_audit": ["audit_static"],
+    "api.task_mining": ["tasks_from_git"],
     "api.testing": ["test"],
     "core.errors": ["OperationalError", "UserError"],
     "core.values": [

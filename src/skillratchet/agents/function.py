@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from skillratchet.core.calling import call_user, check_signature
@@ -34,9 +35,9 @@ class FunctionAgent:
         result = await call_user(self._function, task, own_copy, seconds=self._seconds)
         if not isinstance(result, Reply):
             return Reply(result)
-        return (
-            result if result.usd is None else Reply(result.output, result.trace, cost(result.usd))
-        )
+        said = {name: getattr(result, name) for name in ("usd", "tokens", "turns")}
+        costs: dict[str, Any] = {k: cost(v) for k, v in said.items() if v is not None}
+        return replace(result, **costs) if costs else result
 
 
 def cost(reported: Any) -> float:

@@ -158,7 +158,7 @@ class Parts:
         if given is None or given == "examples":
             return ExampleTeacher()
         if isinstance(given, str):
-            model = self._model(given, "examples or python:FILE.py:NAME")
+            model = self.model(given, "examples or python:FILE.py:NAME")
             # A small model is slow to diagnose, and gives like failures unlike names.
             return ModelTeacher(model, by_answer=bool(labels) and not model.remote)
         try:
@@ -169,7 +169,7 @@ class Parts:
         return CustomTeacher(given, self._settings.timeout)
 
     def _judge(self, name: str) -> Scorer:
-        model = self._model(name) if name else self.agent_model()
+        model = self.model(name) if name else self.agent_model()
         if model is None or not self._settings.rubric:
             raise UserError(
                 "A judge needs a model and a rubric: --scorer judge:MODEL --rubric TEXT."
@@ -183,10 +183,10 @@ class Parts:
     def _model_named(self, agent: Any) -> Model | None:
         if isinstance(agent, str) and not agent.startswith(("python:", "command:", "graph:")):
             others = "claude, codex, python:FILE.py:NAME, command:COMMAND or graph:FILE"
-            return None if is_program(agent) else self._model(agent, others)
+            return None if is_program(agent) else self.model(agent, others)
         return None
 
-    def _model(self, name: str, otherwise: str = "") -> Model:
+    def model(self, name: str, otherwise: str = "") -> Model:
         if name not in self._models and is_program(name):
             from skillratchet.agents.coding.as_model import ProgramModel
 

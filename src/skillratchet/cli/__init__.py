@@ -10,13 +10,19 @@ from dataclasses import asdict
 
 from cyclopts import CycloptsError
 
-from skillratchet.cli import commands, experiment_commands, graph_commands, result_commands
+from skillratchet.cli import (
+    commands,
+    experiment_commands,
+    graph_commands,
+    result_commands,
+    task_commands,
+)
 from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
 
-_MODULES = commands, experiment_commands, graph_commands, result_commands
+_MODULES = commands, experiment_commands, graph_commands, result_commands, task_commands
 
 
 def main() -> int:

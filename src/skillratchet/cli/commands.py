@@ -1,7 +1,8 @@
 """The commands that set up a project, run its agent and keep its versions."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -18,6 +19,7 @@ from skillratchet.cli.app import (
     workspace_setting,
 )
 from skillratchet.cli.flags import Flags, Switch
+from skillratchet.core.errors import UserError
 
 _DEMO_CAVEAT = (
     "\nThis shows the loop and the proof on a real model. It does not show a good classifier: so "
@@ -116,8 +118,12 @@ def learn(
 
 @app.command(sort_key=6)
 def audit(
+    file: Path | None = None,
+    /,
     *,
+    static: Switch = False,
     prune: Switch = False,
+    by: Literal["block", "section"] | None = None,
     again: Switch = False,
     dry_run: Switch = False,
     json: Json = False,
@@ -126,13 +132,31 @@ def audit(
     """Measure each block of the skill: helpful, harmful, idle or unknown.
 
     Args:
+        file: The skill, such as CLAUDE.md. The same as --skill.
+        static: Only read it: sizes, near-duplicates, and what it names that is gone.
+        by: By default blocks, if the budget and the tasks can resolve them.
         prune: Also propose a shorter skill, and validate that it is no worse than --margin.
         again: Start a new run though the same one has finished.
         dry_run: Show pools, calls and cost, and spend nothing.
     """
+    flags = replace(flags, skill=file) if file else flags
+    if static:
+        if prune:
+            raise UserError("--static only reads, and --prune needs measures. Choose one.")
+        return _static(flags.settings())
     from skillratchet.report.audit import audit_lines
 
-    return job(sr.audit, audit_lines, flags, dry_run, again=again, prune=prune)
+    return job(sr.audit, audit_lines, flags, dry_run, again=again, prune=prune, by=by)
+
+
+def _static(settings: dict[str, Any]) -> Outcome:
+    from skillratchet.report.static_audit import static_lines
+
+    here = (each for each in map(Path, ("CLAUDE.md", "AGENTS.md")) if each.is_file())
+    if not isinstance(skill := settings.pop("skill", None) or next(here, None), Path):
+        raise UserError("Name the file to read: skillratchet audit --static FILE")
+    result = sr.audit_static(skill, **settings)
+    return Outcome(result, lambda: static_lines(result))
 
 
 @app.command(sort_key=5)

@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 import skillratchet as sr
 from skillratchet.cli.app import CHECK_FAILED, DONE, STOPPED, Json, Outcome, app
-from skillratchet.cli.flags import Flags, Repeated, Switch
+from skillratchet.cli.flags import Flags, SandboxFlags, Switch
 
 experiment = app.command(
     App(name="experiment", help="Pre-registered experiments on coding agents.", sort_key=12)
@@ -19,23 +19,11 @@ Calibrate = Annotated[Switch, Parameter(help="Two repeats, which are never evide
 
 @Parameter(name="*", group="Settings")
 @dataclass(frozen=True, kw_only=True)
-class Overrides:
-    usd: float | None = None
-    """Cap on dollars."""
+class Overrides(SandboxFlags):
     calls: int | None = None
     """Cap on agent calls."""
     minutes: float | None = None
     """Cap on running time."""
-    concurrency: int | None = None
-    """Pairs at once (4)."""
-    sandbox: str | None = None
-    """A container command, instead of bubblewrap or sandbox-exec."""
-    sandbox_read: Repeated = None
-    """A further folder that the sandbox may read."""
-    sandbox_env: Repeated = None
-    """A further variable to pass into the sandbox."""
-    quiet: Switch = False
-    """No notes or progress."""
 
     def given(self) -> dict[str, Any]:
         return Flags(**vars(self)).given()

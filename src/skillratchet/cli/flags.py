@@ -106,6 +106,24 @@ class Flags:
         return {"tasks": None, "agent": None} | load_settings(self.config, self.given())
 
 
+@dataclass(frozen=True, kw_only=True)
+class SandboxFlags:
+    """Those of the commands that take few settings."""
+
+    usd: float | None = None
+    """Cap on dollars."""
+    concurrency: int | None = None
+    """Pairs or commits at once (4)."""
+    sandbox: str | None = None
+    """A container command, instead of bubblewrap or sandbox-exec."""
+    sandbox_read: Repeated = None
+    """A further folder that the sandbox may read."""
+    sandbox_env: Repeated = None
+    """A further variable to pass into the sandbox."""
+    quiet: Switch = False
+    """No notes or progress."""
+
+
 def _parameter(flag: str) -> tuple[str, str]:
     name, equals, value = flag.partition("=")
     if not equals:

@@ -10,19 +10,21 @@ class Bill(float):
     """Dollars, with the tokens behind them. `soft` if they were worked out, and not reported."""
 
     soft = False
-    input_tokens = output_tokens = 0
+    input_tokens = output_tokens = turns = 0
 
     @classmethod
-    def of(cls, usd: float, soft: bool, input_tokens: int, output_tokens: int) -> Self:
+    def of(cls, usd: float, soft: bool, input_tokens: int, output_tokens: int, turns: int) -> Self:
         bill = cls(usd)
         bill.soft, bill.input_tokens, bill.output_tokens = soft, input_tokens, output_tokens
+        bill.turns = turns
         return bill
 
     @classmethod
     def total(cls, *costs: float) -> Self:
         bills = [each for each in costs if isinstance(each, Bill)]
         tokens = sum(b.input_tokens for b in bills), sum(b.output_tokens for b in bills)
-        return cls.of(sum(costs), any(each.soft for each in bills), *tokens)
+        turns = sum(each.turns for each in bills)
+        return cls.of(sum(costs), any(each.soft for each in bills), *tokens, turns)
 
 
 def cost(spend: Spend) -> str:

@@ -13,6 +13,7 @@ from skillratchet.core.text import fill
 
 Answer = str | list[Any] | dict[str, Any]
 Tier = Literal["defect", "lapse", "unfixable"]
+COSTS = ("usd", "tokens", "turns", "seconds")  # of the agent alone, the most telling first
 Failure = Literal["crash", "timeout", "step_limit", "unreadable"]
 
 
@@ -165,11 +166,16 @@ class Edit:
 
 @dataclass(frozen=True)
 class Reply:
-    """An agent's answer, with what it did on the way and what that cost."""
+    """An agent's answer, with what it did on the way and what that cost.
+
+    `tokens` are read and written, and `turns` are requests to its model.
+    """
 
     output: Any
     trace: Any = ""
     usd: float | None = None
+    tokens: int | None = None
+    turns: int | None = None
 
 
 @dataclass(frozen=True)
@@ -194,6 +200,7 @@ class Rollout:
     group: str | None = None
     category: str | None = None
     mark: str = field(default="", repr=False)  # of its task
+    usage: dict[str, float] = field(default_factory=dict, repr=False, compare=False)  # by COSTS
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.identity import digest
 from skillratchet.core.values import Rollout, Skill, Task
+from skillratchet.evidence.costs import Costs, paired_costs
 from skillratchet.evidence.power import (
     fewest_groups,
     for_margins,
@@ -80,6 +81,7 @@ class Evidence:
     margin: float = 0.0  # the loss that is allowed, when the candidate is a pruned skill
     regressions: list[Regression] = field(default_factory=list)
     tilted: bool = False  # then the pool only screens
+    costs: Costs = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:
@@ -168,6 +170,8 @@ async def take_look(
     gain = paired(list(differences.values()), names, alpha, design.passes)
     if margin:
         gain = for_margins(gain, [1] * gain.groups)  # a block may serve just one source
+    numbers = np.tile(np.arange(len(members)), design.passes)
+    usages = [(numbers, [each.usage for each in arm]) for arm in (before, after)]
     return Evidence(
         pool=design.pool,
         look=design.look,
@@ -193,6 +197,7 @@ async def take_look(
         margin=margin,
         regressions=_regressions(members, differences, design.passes),
         tilted=_is_tilted(pools, design.pool),
+        costs=paired_costs(usages[0], usages[1], names, alpha),
     )
 
 
@@ -207,7 +212,7 @@ def _keep_for_comparing(
     tasks = {task.id: task for task in pools.tasks(design.pool)}
     groups = shared_groups(list(tasks.values()))
     rows = [
-        ResultRow(task.id, each.score, groups[task.id], task.category, task.mark)
+        ResultRow(task.id, each.score, groups[task.id], task.category, task.mark, usage=each.usage)
         for each in rollouts
         if (task := tasks[each.task_id])
     ]

@@ -3,10 +3,17 @@
 from collections.abc import Iterator
 
 from skillratchet.core.bill import cost
-from skillratchet.core.text import excerpt, points
+from skillratchet.core.text import count, excerpt, points
 from skillratchet.learning.audit.job import AuditResult, Pruned
-from skillratchet.report.figures import tasks_in_groups
-from skillratchet.report.terminal import RESUME, Line, apply_line, diff_lines, verdict_lines
+from skillratchet.report.figures import COST_TITLES, cost_base, cost_change, tasks_in_groups
+from skillratchet.report.terminal import (
+    RESUME,
+    Line,
+    apply_line,
+    diff_lines,
+    table_lines,
+    verdict_lines,
+)
 
 _STYLES = {"helpful": "green", "harmful": "red", "idle": "dim", "unknown": ""}
 
@@ -29,11 +36,15 @@ def audit_lines(result: AuditResult) -> Iterator[Line]:
 
 
 def _block_lines(result: AuditResult) -> Iterator[Line]:
-    yield f"{'':8}{'Effect':>7}  {'Interval':<17}{'Tokens':>6}  Block", "bold"
+    noun = result.by
+    yield f"{'':8}{'Effect':>7}  {'Interval':<17}{'Tokens':>6}  {noun.capitalize()}", "bold"
     for each in result.blocks:
         effect = f"{100 * each.delta:+.1f}" if each.delta else "0"
         interval = f"{points(each.low)} to {points(each.high)}"
-        block = f"{each.file}:{each.line}  {excerpt(each.text, 48)}"
+        what = each.text
+        if each.blocks > 1:
+            what = f"{count(each.blocks, 'block')} from: {each.section or each.text}"
+        block = f"{each.file}:{each.line}  {excerpt(what, 48)}"
         row = f"{each.verdict:<8}{effect:>7}  {interval:<17}{each.tokens:>6,}  {block}"
         yield row, _STYLES[each.verdict]
     tasks = tasks_in_groups(result.tasks, result.groups, "diagnosis")
@@ -43,17 +54,37 @@ def _block_lines(result: AuditResult) -> Iterator[Line]:
     )
     if any(each.verdict == "unknown" for each in result.blocks):
         yield (
-            f"A block is unknown while its interval has both zero and {100 * result.margin:g} "
+            f"A {noun} is unknown while its interval has both zero and {100 * result.margin:g} "
             "points of help or harm. More tasks or calls narrow it."
         )
     if result.selected:
         yield "The skill was selected on these tasks, which flatters its blocks."
+    yield from _cost_lines(result)
+
+
+def _cost_lines(result: AuditResult) -> Iterator[Line]:
+    known = {name: effect for each in result.blocks for name, effect in each.costs.items()}
+    if not known:
+        return
+    rows = [["", *(COST_TITLES[name] for name in known)]]
+    rows.append(["A mean rollout", *(cost_base(*each) for each in known.items())])
+    for each in result.blocks:
+        changes = [cost_change(each.costs[name]) if name in each.costs else "" for name in known]
+        rows.append([f"{each.file}:{each.line}", *changes])
+    yield f"\nWhat each {result.by} adds to a rollout's cost. A column's intervals hold together."
+    yield from table_lines(rows)
+    if unknown := max(each.unknown for each in known.values()):
+        yield f"Up to {count(unknown, 'rollout')} reported no cost, and are left out."
 
 
 def _pruning_lines(pruned: Pruned) -> Iterator[Line]:
     yield ""
     yield from diff_lines(pruned.diff)
     yield from verdict_lines(pruned)
+    if pruned.verdict == "proven":
+        shown = "and cheaper" if pruned.cheaper else "though not shown to be cheaper"
+        if pruned.evidence and pruned.evidence.costs:
+            yield f"It is no worse, {shown}.", "bold"
     if pruned.diff:
         yield (
             f"The skill shrinks from about {pruned.tokens_before:,} tokens to "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from skillratchet.core.markdown import code, table
 from skillratchet.core.text import count, dollars, excerpt, points
-from skillratchet.report.figures import rows_read, tasks_in_groups
+from skillratchet.report.figures import cost_lines, rows_read, tasks_in_groups
 from skillratchet.report.terminal import Line, table_lines
 from skillratchet.results.comparison import Change, Comparison, Side
 
@@ -51,6 +51,9 @@ def _body(r: Comparison, quote: Quote) -> Iterator[str]:
     for letter, side in {"A": r.a, "B": r.b}.items():
         yield f"{letter}: {quote(side.name)} scores {side.score:.1%}{_cost(side)}."
     yield f"B is better on {count(r.wins, 'task')}, and worse on {r.losses:,}."
+    yield from cost_lines(r.costs)
+    if "seconds" in r.costs:
+        yield "Unless the two ran side by side, their times also differ by the load of the day."
     for letter, side, only in (("A", r.a, r.only_a), ("B", r.b, r.only_b)):
         if read := rows_read(side.retries, side.unanswered, side.faults):
             yield f"In {letter}: {read}."

@@ -1,7 +1,10 @@
 """A figure always comes with its interval, its count and its pool."""
 
-from skillratchet.core.text import count, points
+from skillratchet.core.text import count, dollars, points
+from skillratchet.evidence.costs import CostEffect, Costs
 from skillratchet.learning.look import Evidence, Regression
+
+COST_TITLES = {"usd": "Dollars", "tokens": "Tokens", "turns": "Turns", "seconds": "Seconds"}
 
 
 def tasks_in_groups(tasks: int, groups: int, pool: str = "") -> str:
@@ -36,6 +39,36 @@ def regression(fall: Regression) -> str:
         f"The category {fall.category!r} fell{doubt}: {points(fall.delta)} points (95% interval "
         f"{points(fall.low)} to {points(fall.high)}) on {count(fall.tasks, 'task')}."
     )
+
+
+def cost_change(effect: CostEffect) -> str:
+    """With its interval, as a share of what a rollout took before."""
+    delta, low, high = (
+        _share(each, effect.base) for each in (effect.delta, effect.low, effect.high)
+    )
+    return f"{delta} ({low} to {high})"
+
+
+def cost_lines(costs: Costs, level: float = 0.95) -> list[str]:
+    return [
+        f"{COST_TITLES[name]} a rollout: {cost_change(each)} from {cost_base(name, each)}, "
+        f"{100 * level:.3g}% interval on {count(each.tasks, 'task')}"
+        + f"; without {count(each.unknown, 'rollout')} that reported none" * bool(each.unknown)
+        + "."
+        for name, each in costs.items()
+    ]
+
+
+def cost_base(name: str, effect: CostEffect) -> str:
+    base = effect.base
+    return dollars(base) if name == "usd" else f"{base:,.0f}" if base >= 100 else f"{base:.3g}"
+
+
+def _share(change: float, base: float) -> str:
+    if not base:
+        return f"{change:+.3g}"
+    shown = points(change / base)
+    return f"{shown}%" if shown[0] in "+-" else shown
 
 
 def score(mean: float, low: float, high: float) -> str:

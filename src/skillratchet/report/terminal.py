@@ -9,7 +9,14 @@ from skillratchet.core.bill import cost
 from skillratchet.core.text import count, dollars, excerpt, printable
 from skillratchet.learning.history import Log, LoggedRun
 from skillratchet.learning.results import Judged, LearnResult
-from skillratchet.report.figures import failures, gain, regression, score, tasks_in_groups
+from skillratchet.report.figures import (
+    cost_lines,
+    failures,
+    gain,
+    regression,
+    score,
+    tasks_in_groups,
+)
 from skillratchet.runner.scoring_run import Run
 
 Line = str | tuple[str, str]
@@ -138,6 +145,8 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
             f"worse on {evidence.losses:,}."
         )
         yield from ((regression(each), "yellow") for each in evidence.regressions)
+        if evidence.margin or evidence.costs.keys() & {"usd", "turns"}:
+            yield from cost_lines(evidence.costs, 1 - 2 * evidence.alpha)
         before, after = failures(evidence.failures_before), failures(evidence.failures_after)
         if before or after:
             yield f"The agent's own failures: {before or 'none'} before; {after or 'none'} after."

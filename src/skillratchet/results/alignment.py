@@ -1,6 +1,7 @@
 """Two sets of results, lined up by task."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, excerpt
+from skillratchet.evidence.costs import Usage
 from skillratchet.evidence.factorial import Indexes
 from skillratchet.evidence.signflip import Floats
 from skillratchet.results.values import ResultRow, Results
@@ -38,6 +40,9 @@ class Aligned:
     b: Scores
     notes: list[str]
     even: tuple[Floats, Floats] | None  # each side's mean over as many trials as the other has
+    usages: Sequence[
+        tuple[Indexes, Sequence[Usage | None]]
+    ]  # of each side: each row's task, and its usage
 
 
 def align(a: Results, b: Results, same_ids: bool) -> Aligned:
@@ -61,7 +66,11 @@ def align(a: Results, b: Results, same_ids: bool) -> Aligned:
     if ((of_a.trials != of_b.trials) & (fewer > 0)).any():
         even = _mean_of_some(sides[0], number, fewer), _mean_of_some(sides[1], number, fewer)
     named = list(map(categories.get, ids))
-    return Aligned(ids, _groups(rows, number), named, of_a, of_b, notes, even)
+    usages = [
+        (task[[row.score is not None for row in s]], [r.usage for r in s if r.score is not None])
+        for task, s in zip(tasks, sides, strict=True)
+    ]
+    return Aligned(ids, _groups(rows, number), named, of_a, of_b, notes, even, usages)
 
 
 def _mean_of_some(rows: list[ResultRow], number: dict[str, int], counts: Indexes) -> Floats:

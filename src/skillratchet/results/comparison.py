@@ -9,6 +9,7 @@ import numpy as np
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, excerpt
+from skillratchet.evidence.costs import Costs, paired_costs
 from skillratchet.evidence.factorial import Indexes
 from skillratchet.evidence.power import fewest_groups, tasks_to_settle
 from skillratchet.evidence.signflip import Estimate, Floats, paired
@@ -72,6 +73,7 @@ class Comparison(Change):
 
     a: Side
     b: Side
+    costs: Costs = field(repr=False)
     categories: list[CategoryChange] = field(repr=False)
     flipped: list[Flip] = field(repr=False)
     only_a: list[str] = field(repr=False)
@@ -108,6 +110,7 @@ def compare(
         **vars(change),
         a=_side(a, both.a, shared),
         b=_side(b, both.b, shared),
+        costs=paired_costs(both.usages[0], both.usages[1], both.group, ALPHA),
         categories=categories,
         flipped=_flips(both, moved[np.argsort(differences[moved], kind="stable")]),
         only_a=[both.ids[task] for task in np.flatnonzero(both.a.known & ~both.b.known)],

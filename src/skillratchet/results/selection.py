@@ -22,6 +22,8 @@ USUAL_NAMES = {
     "tier": ("tier",),
     "usd": ("usd", "cost", "cost_usd"),
     "tokens": ("tokens", "total_tokens"),
+    "turns": ("turns", "num_turns", "n_turns"),
+    "seconds": ("seconds", "duration_s", "duration_seconds", "latency_s"),
 }
 _ALSO_FILTERS = ("trial", "attempt", "group", "category", "tier")
 _NOT_COLUMNS = ("table", "out_of")

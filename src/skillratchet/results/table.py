@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, excerpt
-from skillratchet.core.values import Tier
+from skillratchet.core.values import COSTS, Tier
 from skillratchet.results.cells import read_cost, read_number, read_score
 from skillratchet.results.selection import Selection
 from skillratchet.results.values import ResultRow, Results
@@ -100,9 +100,10 @@ class Table:
         said = columns.fields.get("score") or columns.fields.get("prediction")
         if self._is_delimited and said and row.cells[said] is None:
             raise row.error(f"the line ends before its {said}. It is cut off, or is no result.")
-        for name in cells.keys() & ("usd", "tokens"):
-            if (cost := read_cost(cells[name])) is not None:
-                self._costs[name] = self._costs.get(name, 0) + cost
+        usage = {}
+        for name in cells.keys() & COSTS:
+            if (cost := read_cost(cells[name])) is not None and cost >= 0:
+                usage[name], self._costs[name] = cost, self._costs.get(name, 0) + cost
         key = (task, trial) if (trial := cells.get("trial")) else task
         settings = self._shared(tuple(map(row.text, columns.settings)))
         attempt = read_number(cells["attempt"]) or 0 if "attempt" in cells else 0
@@ -111,13 +112,13 @@ class Table:
             self._retries += 1
             kept = self._rows[first.place]
             if attempt < first.attempt or (kept.score, kept.failure) == (None, None):  # a fault
-                self._rows[first.place] = self._result(row, cells)
+                self._rows[first.place] = self._result(row, cells, usage)
                 self._first[key] = first._replace(attempt=attempt)
         else:
             self._first[key] = _First(len(self._rows), attempt, settings)
-            self._rows.append(self._result(row, cells))
+            self._rows.append(self._result(row, cells, usage))
 
-    def _result(self, row: Row, cells: dict[str, str]) -> ResultRow:
+    def _result(self, row: Row, cells: dict[str, str], usage: dict[str, float]) -> ResultRow:
         fault, tier = row.cells.get(FAULT), cells.get("tier", "").lower() or None
         if tier and tier not in get_args(Tier):
             raise row.error(
@@ -135,6 +136,7 @@ class Table:
             output=cells.get("prediction"),
             trace=cells.get("trace", ""),
             tool_mark=row.cells.get(MARK, ""),
+            usage=usage or None,
             tier=tier,  # type: ignore[arg-type]
             # Until the last row, it is not known whether the file has scores at all.
             failure="unreadable" if score is None and not fault else None,

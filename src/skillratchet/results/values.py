@@ -20,12 +20,14 @@ class ResultRow(NamedTuple):
     tier: Tier | None = None
     failure: Failure | None = None
     tool_mark: str = ""  # "TOOL:DIGEST" of the task as another tool had it
+    usage: dict[str, float] | None = None
 
     @classmethod
     def of(cls, rollout: Rollout) -> "ResultRow":
         r = rollout
         texts = r.output, r.trace, r.feedback
-        return cls(r.task_id, r.score, r.group, r.category, r.mark, *texts, failure=r.failure)
+        about = r.task_id, r.score, r.group, r.category, r.mark
+        return cls(*about, *texts, failure=r.failure, usage=r.usage)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ class Calls:
         if record is None or record.kind == "void":
             return None
         usd = None if record.body.get("soft") else record.body.get("usd", 0.0)
-        return Outcome(record.body["value"], usd, replayed=True)
+        tokens = record.body.get("input_tokens", 0), record.body.get("output_tokens", 0)
+        return Outcome(record.body["value"], usd, *tokens, replayed=True)
 
     async def for_free(self, key: str, work: Work) -> Outcome:
         """Work that costs nothing to repeat waits for no disk and no cap."""

@@ -1,14 +1,16 @@
 """One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
 
+import time
 import traceback
 from typing import Any
 
+from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, StepLimitError, Stopped, TimeLimitError, UserError
 from skillratchet.core.faults import as_fault, describe
 from skillratchet.core.protocols import Agent, Scorer
 from skillratchet.core.secrets import MASK
 from skillratchet.core.text import as_text
-from skillratchet.core.values import Failure, Rollout, Skill, Task
+from skillratchet.core.values import Failure, Reply, Rollout, Skill, Task
 from skillratchet.runner.calls import Calls, Outcome
 from skillratchet.runner.meter import CallMeter, Requests
 
@@ -81,12 +83,15 @@ class Rollouts:
         texts = self._calls.redact([said["output"], scored["feedback"], said["trace"]])
         unread: Failure | None = None if scored["readable"] else "unreadable"
         failure = said["failure"] or unread
-        return Rollout(task.id, scored["value"], texts[0], texts[1], texts[2], failure)
+        output, feedback, trace = texts
+        return Rollout(
+            task.id, scored["value"], output, feedback, trace, failure, usage=said["usage"]
+        )
 
     async def _act(self, key: str, task: Task, skill: Skill) -> Outcome:
         meter = CallMeter(self._requests, key)
         value: dict[str, Any] = {"task": task.id, "skill": skill.fingerprint, "failure": None}
-        usd = 0.0 if self._agent.usd == 0 else None
+        usd, reply, began = 0.0 if self._agent.usd == 0 else None, Reply(""), time.monotonic()
         try:
             reply = await self._agent.act(task.for_agent(), skill, meter)
         except Exception as error:
@@ -98,7 +103,8 @@ class Rollouts:
         else:
             value |= {"output": as_text(reply.output), "trace": as_text(reply.trace)}
             usd = usd if reply.usd is None else reply.usd
-        return Outcome(value | {"metered_usd": meter.usd}, usd)
+        usage = _usage(reply, usd, meter, time.monotonic() - began)
+        return Outcome(value | {"metered_usd": meter.usd, "usage": usage}, usd)
 
     def _note_cost(self, acted: Outcome) -> None:
         if acted.usd is not None:
@@ -138,6 +144,21 @@ def no_cost_error(agent: Agent) -> UserError:
         f"The agent ({agent.name}) reports no cost, so a dollar cap cannot hold. {how}, "
         "state what a rollout costs with agent_usd, or cap calls."
     )
+
+
+def _usage(reply: Reply, usd: float | None, meter: CallMeter, seconds: float) -> dict[str, float]:
+    """Only what was measured: a reserve is no cost, and a replayed request takes no time."""
+    tokens, turns = meter.tokens + (reply.tokens or 0), meter.turns + (reply.turns or 0)
+    if isinstance(usd, Bill):
+        tokens, turns = tokens + usd.input_tokens + usd.output_tokens, turns + usd.turns
+    usage: dict[str, float] = {} if meter.replayed else {"seconds": round(seconds, 3)}
+    if usd is not None:
+        usage["usd"] = float(usd) + meter.usd
+    if tokens or reply.tokens is not None:
+        usage["tokens"] = tokens
+    if turns or reply.turns is not None:
+        usage["turns"] = turns
+    return usage
 
 
 def _failure(error: Exception) -> tuple[Failure, str]:

@@ -93,6 +93,10 @@ class Runner:
             raise stop
         return replies
 
+    async def ask(self, asked: str, ask: Ask) -> dict[str, Any]:
+        """One such question, for a job that orders its calls itself. Raises BudgetSpent."""
+        return await self._ask(self._key(self.run, asked), ask, discreet=False)
+
     async def call(
         self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
     ) -> Outcome:

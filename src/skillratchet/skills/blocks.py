@@ -37,6 +37,11 @@ def front_matter(text: str) -> str:
     return found[0] if found else ""
 
 
+def heading_depth(heading: Block) -> int:
+    text = heading.text.strip()
+    return len(text) - len(text.lstrip("#")) or (1 if text.endswith("=") else 2)
+
+
 @lru_cache(maxsize=1024)
 def read_blocks(file: str, text: str) -> tuple[Block, ...]:
     front = _FRONT_MATTER.match(text)

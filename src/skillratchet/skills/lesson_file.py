@@ -1,6 +1,8 @@
 """Reading a lesson's file, whether we wrote it or an agent did."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
@@ -19,6 +21,7 @@ class LessonFile:
     reason: str
     rule: str
     evidence: str
+    sources: list[str]
 
     def flaws(self) -> list[str]:
         wanted = ["id", "scope", "rule", "evidence", *["reason"] * (self.status == "retired")]
@@ -33,4 +36,13 @@ def read_lesson(text: str) -> LessonFile:
     sections = {name.lower(): body for name, body in _SECTION.findall(text, len(front))}
     values = [fields.get(name, "") for name in ("id", "status", "scope", "reason")]
     values += [sections.get(name, "") for name in ("rule", "evidence")]
-    return LessonFile(*(" ".join(value.split()) for value in values))
+    id_, status, scope, reason, rule, evidence = (" ".join(value.split()) for value in values)
+    return LessonFile(
+        id_, status, scope, reason, rule, evidence, _listed(fields.get("sources", ""))
+    )
+
+
+def _listed(text: str) -> list[str]:
+    with suppress(ValueError, TypeError):
+        return list(map(str, json.loads(text)))
+    return []

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -82,9 +82,14 @@ def read_coding_task(origin: str, request: str, row: Mapping[str, Any], folder: 
 
 def matches(path: str, patterns: Sequence[str]) -> bool:
     """A folder stands for all that is in it, `*` also crosses folders, and brackets are text."""
+    return bool(_compiled(tuple(patterns)).match(path))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     forms = {form.rstrip("/") for each in patterns for form in (each, each.replace("**/", ""))}
-    globs = [form.replace("[", "[[]") for form in forms]
-    return "." in forms or any(fnmatchcase(path, g) or fnmatchcase(path, f"{g}/*") for g in globs)
+    globs = ["*" if form == "." else form.replace("[", "[[]") for form in forms]
+    return re.compile("|".join(translate(g + end) for g in globs for end in ("", "/*")) or "(?!)")
 
 
 def _patterns(cell: Any, repo: Path) -> tuple[str, ...]:

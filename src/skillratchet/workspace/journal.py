@@ -15,6 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from skillratchet.core.errors import Stopped, UserError
+from skillratchet.core.files import write_whole
 
 FORMAT = 1
 FILE = "journal.sqlite"
@@ -172,6 +173,8 @@ def writer_of(folder: Path) -> str:
 def _only_writer(folder: Path, command: str) -> Iterator[None]:
     lock, holder = FileLock(folder / "writer.lock", thread_local=False), folder / "writer.txt"
     try:
+        if folder.name.startswith(".") and not folder.exists():
+            write_whole(folder / ".gitignore", "*\n")  # it has traces and sealed tasks' answers
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
         holder.write_text(f"{command} ({Path(sys.argv[0]).name}, process {os.getpid()})")

@@ -71,7 +71,7 @@ class Claude(Vendor):
                 found.saw(_text(event["message"]["content"]))
         found.turns = len(replies)
         if result:
-            found.usd = _bill(result)
+            found.usd = _bill(result, found.turns)
             found.ending = self._ending(result) or self._barred(room, result, writes)
         elif ended.cut and replies:
             calls, results = (ended.stdout.count(f'"type":"tool_{n}"') for n in ("use", "result"))
@@ -113,13 +113,13 @@ class Claude(Vendor):
         return None
 
 
-def _bill(result: Mapping[str, Any]) -> Bill:
+def _bill(result: Mapping[str, Any], turns: int) -> Bill:
     """`usage` leaves out the request that passed the budget, and `modelUsage` has it."""
     models = list(result.get("modelUsage", {}).values())
     guessed = any(each.get("costBasis") == "unknown" for each in models)
     read = sum(each.get(name, 0) for each in models for name in _INPUTS)
     written = sum(each["outputTokens"] for each in models)
-    return Bill.of(result["total_cost_usd"], guessed, read, written)
+    return Bill.of(result["total_cost_usd"], guessed, read, written, turns)
 
 
 def _text(content: Any) -> str:

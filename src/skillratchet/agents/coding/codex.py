@@ -109,7 +109,7 @@ class Codex(Vendor):
         if not (tariff := listed_tariff("openai", model, self._options.price)):
             return None, len(requests)
         bills = (
-            Bill.of(tariff(r), True, r.input_tokens, r.output_tokens) for r in requests.values()
+            Bill.of(tariff(r), True, r.input_tokens, r.output_tokens, 1) for r in requests.values()
         )
         return Bill.total(*bills), len(requests)
 

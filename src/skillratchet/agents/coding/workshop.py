@@ -122,9 +122,13 @@ class Workshop:
                 f"the set-up failed: {excerpt(done.output[-300:], 300)}", usd=0.0
             )
 
-    async def flaws(self, job: Job) -> list[str]:
-        """Why its tests cannot tell a good change from a bad one, or else from no change."""
+    async def flaws(self, job: Job, solved: str = "") -> list[str]:
+        """Why its tests cannot tell a good change from a bad one, or else from no change.
+
+        `solved` is the tree of its solution, if that is in no file.
+        """
         task, found = job.task, []
+        tree = self.laid_over(job.tree, task.solution) if task.solution else solved
         what = "the naive solution" if task.naive else "the untouched repository"
         naive = await self.test(
             job, self.laid_over(job.tree, task.naive) if task.naive else job.tree
@@ -133,13 +137,12 @@ class Workshop:
             found.append(f"{what} fails the regression tests:\n{naive.regression.output}")
         if naive.hidden.passed:
             found.append(f"{what} passes the hidden tests.")
-        elif not task.solution and _NO_PROGRAM.search(naive.hidden.output):
+        elif not tree and _NO_PROGRAM.search(naive.hidden.output):
             advice = "If the agent is to make what is missing, give the task a solution"
             found.append(
                 f"the hidden tests cannot run in the sandbox. {advice}.\n{naive.hidden.output}"
             )
-        if task.solution:
-            tree = self.laid_over(job.tree, task.solution)
+        if tree:
             golden = await self.test(job, tree)
             checks = {"hidden": golden.hidden, "regression": golden.regression}
             found += [

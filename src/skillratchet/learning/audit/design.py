@@ -7,6 +7,7 @@ a few times and each block is out in one of them, so every rollout is evidence o
 import math
 from collections.abc import Callable, Iterator
 from itertools import combinations, groupby, islice
+from random import Random
 from statistics import NormalDist
 
 import numpy as np
@@ -25,6 +26,7 @@ _FIRST_CHUNKS, _ESSENTIAL_LOSS, _ESSENTIAL_SHARE = 6, 0.2, 0.6
 _TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 10, 0.05
 _BEYOND_CHANCE = 3.0  # standard errors
 _RUNS_TO_GIVE_UP = 150  # by then a single essential block has been found
+COST_SPREAD = 0.3  # an assumption, for plans: how much the costs of reruns differ
 _SPREAD = 0.04  # the variance of a typical block's effect from task to task
 
 
@@ -41,6 +43,19 @@ def resolution(blocks: int, tasks: int, calls: int) -> float:
     runs = min(calls / ARMS, MOST_PASSES * tasks)
     variance = RERUN_DISAGREEMENT / 2 * ARMS / (ARMS - 1) / runs + _SPREAD / min(runs, tasks)
     return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+
+
+def cost_resolution(blocks: int, tasks: int, calls: int) -> float:
+    """The same for a cost, as a share of a rollout's."""
+    runs = min(calls / ARMS, MOST_PASSES * tasks)
+    variance = COST_SPREAD**2 * ARMS / (ARMS - 1) / runs
+    return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+
+
+def _in_turn(tasks: list[int], arms: list[On]) -> list[Job]:
+    """No arm always goes first, where a cold cache would add to its time and its dollars."""
+    shuffled = Random(sum(tasks)).sample(arms, len(arms))
+    return [(task, arm) for arm in shuffled for task in tasks]
 
 
 def _collapses(before: Floats, after: Floats) -> bool:
@@ -86,7 +101,7 @@ class Design:
             return False
         done = shaken = 0
         while wave := tasks[done:][: min(max(done // 2, 2), self._left() // (len(arms) - 1))]:
-            jobs = [(task, arm) for arm in arms for task in wave if not bench.scores(task, arm)]
+            jobs = [job for job in _in_turn(wave, arms) if not bench.scores(*job)]
             if len(jobs) > self._left():
                 jobs = [job for job in jobs if job[0] in wave[: self._left() // len(arms)]]
             await bench.run(jobs)
@@ -128,7 +143,7 @@ class Design:
             ]
             lacking = {block: count - len(chunk) for block, count in lacking.items()}
             chunk = chunk[: (left - len(jobs)) // len(arms)]
-            jobs += [(task, arm) for arm in arms for task in chunk]
+            jobs += _in_turn(chunk, arms)
         return jobs
 
     def _one_out_arms(self) -> list[On]:

@@ -6,14 +6,16 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from skillratchet.core.errors import BudgetSpent, Stopped
-from skillratchet.core.text import count_tokens
+from skillratchet.core.text import count, count_tokens
 from skillratchet.core.values import Skill, Spend
+from skillratchet.evidence.costs import main_cost
 from skillratchet.evidence.power import groups_for_margin, look_alpha
 from skillratchet.learning import lessons
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.audit.bench import Bench
 from skillratchet.learning.audit.design import Design, fewest_calls
 from skillratchet.learning.audit.measures import BlockEffect, Measures, measures
+from skillratchet.learning.audit.parts import audited_parts
 from skillratchet.learning.audit.prune import PruningBench, shorter_skill
 from skillratchet.learning.pins import pinned_tasks
 from skillratchet.learning.promotion import Contest, judge, no_contest, promote
@@ -40,6 +42,7 @@ class Auditing:
     prune: bool
     selected: bool
     measured: int | None
+    sections: int | None  # the most, in an audit by section
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,7 @@ class Pruned(Judged):
     margin: float
     tokens_before: int
     tokens_after: int
+    cheaper: bool  # by the first of dollars, tokens, turns and seconds that is known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,7 @@ class AuditResult:
     reason: str = ""
     base: str
     blocks: list[BlockEffect]
+    by: Literal["block", "section"] = "block"
     method: str | None = None
     pool: str = "diagnosis"
     tasks: int = 0
@@ -95,6 +100,7 @@ async def audit(runner: Runner, job: Auditing) -> AuditResult:
         **known,
         id=runner.run,
         base=job.base.name,
+        by="block" if job.sections is None else "section",
         margin=job.margin,
         selected=job.selected,
         spend=replace(runner.account.spend),
@@ -107,8 +113,9 @@ async def audit(runner: Runner, job: Auditing) -> AuditResult:
 async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allowance) -> Measures:
     for record in runner.journal.records("measures", run=job.measured or runner.run):
         return _MEASURES.validate_python(record.body).for_margin(job.margin)
-    bench, checking = Bench(runner, job.groups, skill, job.seed), SHARE_TO_CHECK * job.prune
-    fewest = fewest_calls(len(bench.blocks))
+    bench = Bench(runner, job.groups, skill, audited_parts(skill, job.sections), job.seed)
+    fewest, checking = fewest_calls(len(bench.blocks)), SHARE_TO_CHECK * job.prune
+    what = count(len(bench.blocks), "block" if job.sections is None else "section")
 
     def left() -> int:
         """Never fewer than can show anything: then a cap stops the run, and it can be resumed."""
@@ -116,7 +123,7 @@ async def _measure(runner: Runner, job: Auditing, skill: Skill, allowance: Allow
         return max(allowed, fewest - len(bench.results))
 
     runner.alarm.whole = skill.fingerprint
-    design, runner.stage = Design(bench, left), lambda: f"auditing {len(bench.blocks)} blocks"
+    design, runner.stage = Design(bench, left), lambda: f"auditing {what}"
     try:
         await design.run()
     except BudgetSpent:
@@ -137,7 +144,8 @@ async def _shorten(
         candidate = versions.skill(recorded[0])
     else:
         runner.stage = lambda: "checking the shorter skill"
-        bench = PruningBench(runner, job.groups, skill, job.seed)
+        parts = audited_parts(skill, job.sections)
+        bench = PruningBench(runner, job.groups, skill, parts, job.seed)
         bench.pins += job.pools.late_pins
         bench.scope = f"check {runner.run}"  # a resume comes here without replaying the measures
 
@@ -168,6 +176,8 @@ def _too_few_groups(runner: Runner, contest: Contest) -> str:
 
 
 def _pruned(runner: Runner, skill: Skill, contest: Contest, outcome: dict[str, Any]) -> Pruned:
+    evidence = outcome.get("evidence")
+    cost = main_cost(evidence.costs) if evidence and not evidence.tilted else None
     return Pruned(
         **outcome,
         id=runner.run,
@@ -178,4 +188,5 @@ def _pruned(runner: Runner, skill: Skill, contest: Contest, outcome: dict[str, A
         margin=contest.margin,
         tokens_before=count_tokens(skill.text),
         tokens_after=count_tokens(contest.candidate.text),
+        cheaper=bool(cost and cost.high < 0 and not cost.unknown),
     )

@@ -1,13 +1,14 @@
 """From an audit's rollouts to each block's effect and verdict."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from skillratchet.core.text import count_tokens
+from skillratchet.evidence.costs import Costs, in_units, main_cost, measured
 from skillratchet.evidence.factorial import with_joint_effects
 from skillratchet.evidence.power import for_margins
 from skillratchet.evidence.signflip import Estimate, paired
@@ -21,7 +22,10 @@ _RULE_OF_THREE = 3  # no change in n tasks bounds the share that would change at
 
 @dataclass(frozen=True)
 class BlockEffect:
-    """`delta` is the score with the block, minus the score without it."""
+    """`delta` is the score with the block, minus the score without it. So are its `costs`.
+
+    In an audit by section it stands for several `blocks`.
+    """
 
     text: str
     file: str
@@ -31,6 +35,13 @@ class BlockEffect:
     low: float
     high: float
     verdict: Literal["helpful", "harmful", "idle", "unknown"]
+    costs: Costs = field(default_factory=dict)
+    section: str = ""
+    blocks: int = 1
+
+    @property
+    def saves(self) -> bool:
+        return bool((cost := main_cost(self.costs)) and cost.high < 0)
 
 
 @dataclass(frozen=True)
@@ -58,35 +69,60 @@ class Measures:
 
 
 def measures(bench: Bench, design: Design, margin: float) -> Measures:
-    alpha, count = block_alpha(len(bench.blocks)), len(bench.blocks)
     tasks = {result.task for result in bench.results if result.on}
     sizes = list(Counter(bench.group[task] for task in tasks).values())
-    if design.one_out:
-        differences = [_differences(bench, block) for block in range(count)]
-        estimates = [_one_out(bench, each, alpha) for each in differences]
-    else:
-        estimates = _factorial(bench, design, alpha)
+    estimates, costs = _estimates(bench, design, bench.results), _costs(bench, design)
     exact = design.one_out and bench.steady and len(tasks) >= round(_RULE_OF_THREE / margin)
+    differences = _differences(bench, bench.results) if exact else []
     blocks = []
-    for index, (block, found) in enumerate(zip(bench.blocks, estimates, strict=True)):
+    for index, (part, found) in enumerate(zip(bench.blocks, estimates, strict=True)):
         safe = found and for_margins(found, sizes)
         delta, low, high = (safe.mean, max(safe.low, -1), min(safe.high, 1)) if safe else (0, -1, 1)
         idle = max(-low, high) < margin or (exact and not any(differences[index].values()))
         verdict = "helpful" if low > 0 else "harmful" if high < 0 else "idle" if idle else "unknown"
-        line = line_of(bench.base, block)
-        place = block.text, block.file, line, count_tokens(block.text)
-        blocks.append(BlockEffect(*place, delta, low, high, verdict))  # type: ignore[arg-type]
+        first, more = part.blocks[0], (costs[index], part.section, len(part.blocks))
+        place = part.text, first.file, line_of(bench.base, first), count_tokens(part.text)
+        blocks.append(BlockEffect(*place, delta, low, high, verdict, *more))  # type: ignore[arg-type]
     method: Literal["leave-one-out", "factorial"] = (
         "leave-one-out" if design.one_out else "factorial"
     )
     return Measures(method, bench.steady, len(tasks), len(sizes), blocks)
 
 
-def _differences(bench: Bench, block: int) -> dict[int, float]:
-    arms = {
-        task: (bench.scores(task, WHOLE), bench.scores(task, (block,))) for task in bench.history
-    }
-    return {task: fmean(whole) - fmean(cut) for task, (whole, cut) in arms.items() if whole and cut}
+def _estimates(bench: Bench, design: Design, results: list[Result]) -> list[Estimate | None]:
+    alpha = block_alpha(len(bench.blocks))
+    if design.one_out:
+        return [_one_out(bench, each, alpha) for each in _differences(bench, results)]
+    return _factorial(bench, design, results, alpha)
+
+
+def _costs(bench: Bench, design: Design) -> list[Costs]:
+    """Each cost is fitted as the score is, in units of its widest range within a task."""
+    costs: list[Costs] = [{} for _ in bench.blocks]
+    for name, values in measured(bench.usages).items():
+        known = [
+            (r, float(v)) for r, v in zip(bench.results, values, strict=True) if not np.isnan(v)
+        ]
+        by_task = defaultdict(list)
+        for result, value in known:
+            by_task[result.task].append(value)
+        base = fmean(map(fmean, by_task.values()))
+        unit = max(max(each) - min(each) for each in by_task.values()) or base
+        scaled = [replace(result, score=value / unit) for result, value in known]
+        for its, found in zip(costs, _estimates(bench, design, scaled), strict=True):
+            if effect := in_units(found, unit, base, len(values) - len(known)):
+                its[name] = effect
+    return costs
+
+
+def _differences(bench: Bench, results: list[Result]) -> list[dict[int, float]]:
+    """For each block, by task."""
+    arms = defaultdict(list)
+    for result in results:
+        arms[result.on].append(result)
+    whole = _means(arms[WHOLE])
+    cuts = (_means(arms[block,]) for block in range(len(bench.blocks)))
+    return [{task: whole[task] - cut[task] for task in cut if task in whole} for cut in cuts]
 
 
 def _one_out(bench: Bench, differences: dict[int, float], alpha: float) -> Estimate | None:
@@ -94,8 +130,10 @@ def _one_out(bench: Bench, differences: dict[int, float], alpha: float) -> Estim
     return paired(list(differences.values()), groups, alpha) if differences else None
 
 
-def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | None]:
-    rest = [result for result in bench.results if not set(result.on) & set(design.essential)]
+def _factorial(
+    bench: Bench, design: Design, results: list[Result], alpha: float
+) -> list[Estimate | None]:
+    rest = [result for result in results if not set(result.on) & set(design.essential)]
     task = np.array([result.task for result in rest])
     present = (~bench.left_out(rest)).astype(float)
     scores = np.array([result.score for result in rest])
@@ -104,7 +142,7 @@ def _factorial(bench: Bench, design: Design, alpha: float) -> list[Estimate | No
     whole = dict(zip(fit.tasks.tolist(), fit.whole_scores().tolist(), strict=True))
     for block in design.essential:
         others = set(design.essential) - {block}
-        cut = [each for each in bench.results if block in each.on and not others & set(each.on)]
+        cut = [each for each in results if block in each.on and not others & set(each.on)]
         estimates[block] = _essential(design, whole, _means(cut), alpha)
     return estimates
 

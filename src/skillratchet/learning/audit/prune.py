@@ -15,7 +15,7 @@ from skillratchet.learning.audit.measures import BlockEffect
 from skillratchet.learning.culprit import first_to_break
 from skillratchet.learning.lab import On
 from skillratchet.learning.pins import pin_breaker
-from skillratchet.skills.blocks import Block, read_blocks
+from skillratchet.skills.blocks import Block, heading_depth, read_blocks
 from skillratchet.skills.edits import is_removable, without
 
 _MOST_CHECKED, _WITNESSES = 300, 8
@@ -25,7 +25,7 @@ class PruningBench(Bench):
     """A section that is emptied loses its heading too."""
 
     def _skill(self, on: On) -> Skill:
-        gone = {self.blocks[index] for index in on}
+        gone = self._gone(on)
         return without(self.base, gone | _emptied_headings(self.base, gone))
 
 
@@ -36,10 +36,11 @@ async def shorter_skill(
     margin: float,
     left: Callable[[], int],
 ) -> Skill:
-    """Harmful blocks go, and so do the others that are not helpful, while little seems lost."""
+    """Harmful blocks go, and so do the others that neither help nor save, while little is lost."""
     harmful = [index for index, each in enumerate(effects) if each.verdict == "harmful"]
     spare = [index for index, each in enumerate(effects) if each.verdict in ("idle", "unknown")]
-    spare.sort(key=lambda index: effects[index].delta / effects[index].tokens)
+    spare = [index for index in spare if not effects[index].saves]
+    spare.sort(key=lambda index: effects[index].delta / _price(effects[index]))
     losses = accumulate(max(effects[index].delta, 0) for index in spare)
     spare = [index for index, loss in zip(spare, losses, strict=True) if loss <= margin / 2]
     with suppress(BudgetSpent):
@@ -51,6 +52,11 @@ async def shorter_skill(
         if spare:
             await _put_back_what_is_missed(bench, harmful, spare, steady, margin, left())
     return bench.skill(bench.fitting([*harmful, *spare]))
+
+
+def _price(block: BlockEffect) -> float:
+    """In tokens: its own, or more if it is shown to make the agent use more."""
+    return max(block.tokens, block.costs["tokens"].low if "tokens" in block.costs else 0)
 
 
 async def _those_that_add_up(
@@ -116,7 +122,4 @@ def _emptied_headings(skill: Skill, gone: set[Block]) -> set[Block]:
 
 
 def _depth(block: Block) -> float:
-    if block.kind != "heading":
-        return np.inf
-    text = block.text.strip()
-    return len(text) - len(text.lstrip("#")) or (1 if text.endswith("=") else 2)
+    return heading_depth(block) if block.kind == "heading" else np.inf

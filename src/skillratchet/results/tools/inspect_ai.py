@@ -110,6 +110,8 @@ def _cells(sample: dict[str, Any]) -> dict[str, Any]:
         "trace": "\n".join(f"{each['role']}: {said(each)}" for each in messages),
         "usd": sum(costs) if costs and None not in costs else None,
         "tokens": sum(each.get("total_tokens", 0) for each in usage) or None,
+        "turns": sum(each["role"] == "assistant" for each in messages) or None,
+        "seconds": sample.get("working_time"),
     }
 
 

@@ -1,0 +1,1 @@
+"""What a user's repository says: of its instruction file, and of tasks in its history."""

@@ -1,0 +1,1 @@
+"""`audit --static`: findings from reading a skill, with no rollout."""
