@@ -19,9 +19,11 @@ from skillratchet.api.settings import Settings
 from skillratchet.core.identity import digest
 from skillratchet.core.shell import ShellCommand
 from skillratchet.core.text import column_key
-from skillratchet.core.values import Task
+from skillratchet.core.values import Skill, Task
 from skillratchet.models.spec import ModelOptions
 from skillratchet.runner.runner import Runner
+from skillratchet.skills.imports import is_instruction_file
+from skillratchet.skills.storage import root_of
 from skillratchet.tasks.coding import COLUMNS, read_coding_task
 
 VENDORS: dict[str, type[Claude | Codex]] = {"claude": Claude, "codex": Codex}
@@ -74,6 +76,21 @@ class CodingParts:
         """The tasks, now identified by their files' content instead of their paths."""
         self.jobs = self.jobs_of(tasks, private)
         return [_identified(task, self.jobs[task.id]) for task in tasks]
+
+    def placing_notes(self, skill: Skill, path: Path | None) -> list[str]:
+        """Where an instruction file will not be read as its user may think."""
+        if not (path and path.is_file() and is_instruction_file(skill)):
+            return []
+        above, repos = root_of(path).resolve().parents, {j.task.repo for j in self.jobs.values()}
+        is_codex = str(self._settings.agent).startswith("codex")
+        notes = {
+            f"{path} stands in for the file at the repository's top. To measure it in its own "
+            "place, make tasks for its folder: `tasks from-git FOLDER`.": repos & {*above},
+            "Codex follows no @imports, so their blocks count only when it opens them.": (
+                is_codex and path.name == "AGENTS.md" and len(skill.files) > 1
+            ),
+        }
+        return [note for note, applies in notes.items() if applies]
 
     @property
     def is_paid(self) -> bool:

@@ -68,7 +68,10 @@ class Project(Rigging):
 
         coding = self.parts.need_coding()
         self.tasks = coding.adopt(self.tasks, filter(None, [self.skill_path]))
-        self.notes += coding.workshop.sources.notes
+        self.notes += [
+            *coding.workshop.sources.notes,
+            *coding.placing_notes(self.skill, self.skill_path),
+        ]
         if self.scorer.name == "default":
             self.scorer = Tests(coding.workshop, coding.jobs)
 
