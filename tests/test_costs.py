@@ -1,8 +1,10 @@
 """Effects on tokens, turns, time and dollars, and audits by section."""
 
 import random
+import re
 import time
 from pathlib import Path
+from statistics import median
 
 import pytest
 import toy
@@ -36,6 +38,23 @@ def test_pruning_drops_what_only_costs_and_keeps_what_saves():
     assert (pruned.verdict, pruned.cheaper) == ("proven", True)
     assert pruned.candidate.text == f"{RULES}- Use the shortcut.\n"
     assert sr.compare("v1", "v2").costs["tokens"].high < 0
+
+
+@pytest.mark.parametrize(("tasks", "blocks"), [(30, 12), (120, 6)])
+def test_the_plan_says_how_wide_the_intervals_will_be(tasks, blocks):
+    rng, skill = random.Random(1), "".join(f"- Rule {n}.\n" for n in range(blocks))
+
+    async def agent(task, skill):
+        passes = rng.random() < (0.9 if int(task.id[1:]) % 2 else 0.1)
+        return sr.Reply("right" * passes, tokens=rng.lognormvariate(7, 0.3))
+
+    given = {"skill": skill, "budget": sr.Budget(400), "keep_going": True}
+    notes = " ".join(sr.audit(toy.make_tasks(tasks), agent, **given, dry_run=True).notes)
+    found = sr.audit(toy.make_tasks(tasks), agent, **given).blocks
+    costs = [block.costs["tokens"] for block in found]
+    widths = [50 * (b.high - b.low) for b in found], [50 * (c.high - c.low) / c.base for c in costs]
+    for said, each in zip(re.findall(r"±(\d+)", notes), widths, strict=True):
+        assert 0.7 < median(each) / int(said) < 1.4
 
 
 def test_intervals_on_skewed_costs_seldom_miss():

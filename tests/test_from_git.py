@@ -115,6 +115,43 @@ def test_commits_on_the_same_code_share_a_group_and_a_hub_joins_none():
     assert [names.index(found[name]["group"]) for name in names] == [0, 0, 2, 3, 4, 4]
 
 
+def test_a_new_commit_never_joins_two_frozen_pools():
+    commit("Start it", feature("base"))
+    names = [f"f{n}" for n in range(6)]
+    for name in names:
+        commit(f"Add {name}", feature(name))
+    path = sr.tasks_from_git(test=TEST, max_regression=0).path
+    agent = command("echo right > src/f0; echo right > src/f1; echo right > src/f2")
+    sr.split(path, baseline=sr.run(path, agent), val_wrong_min=0)
+    commit("Change all", {k: v for name in names for k, v in feature(name, "new").items()})
+    result = sr.tasks_from_git(test=TEST, max_regression=0, commits=6)
+    assert (result.reasons, result.kept, result.removed) == ({"joins_pools": 1}, 5, 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "wanted"),
+    [
+        (
+            "Subtract it (#4)",
+            "int sub(int a) {\n",
+            "Subtract it\n\nUse these new names: sub in a.c",
+        ),
+        (
+            "Subtract it. Fixes o/r#4",
+            "  static sub(n) {\n",
+            "Subtract it.\n\nUse these new names: sub in a.c",
+        ),
+        ("Fix: return round(n * 2);", "  return round(n * 2); // cents\n", None),
+        ("Check\n\nif a is None or b is None:", "if a is None or b is None:\n", None),
+    ],
+)
+def test_a_request_has_new_names_and_no_way_to_the_solution(message, code, wanted):
+    commit("Start it", feature("base"))
+    commit(message, {"a.c": code, "tests/test_a.sh": "test -e a.c # sub(1)"})
+    result = sr.tasks_from_git(test=TEST, max_regression=0)
+    assert (result.path and next(iter(rows(result).values()))["request"]) == wanted
+
+
 def test_it_works_on_a_folder_in_another_language_with_a_command_that_cannot_choose():
     need(shutil.which("node"), "node")
 

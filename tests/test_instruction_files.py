@@ -82,6 +82,35 @@ def test_no_instruction_of_the_old_commit_reaches_the_agent(agent, name, program
     assert [asked.count(each) for each in ("OLD", "NEW main", "NEW more")] == [0, 1, follows]
 
 
+@pytest.mark.programs
+@pytest.mark.parametrize(("agent", "name"), [(CLAUDE, "AGENTS.md"), (CODEX, "CLAUDE.md")])
+def test_a_copy_under_the_other_name_does_not_repeat_the_skill(agent, name, programs):
+    tasks = history_with_old_instructions()
+    write_files(
+        {
+            "AGENTS.md": "- NEW both.\n- NEW AGENTS.md\n",
+            "CLAUDE.md": "- NEW both.\n- NEW CLAUDE.md\n",
+        }
+    )
+    assert "repeats blocks" in str(sr.run(tasks, agent, skill=Path(name), dry_run=True).notes)
+    sr.run(tasks, agent, skill=Path(name))
+    asked = json.dumps(programs.seen[0].body)
+    assert [asked.count(f"NEW {each}") for each in ("both", "AGENTS", "CLAUDE")] == [1, 1, 1]
+
+
+@pytest.mark.programs
+def test_a_link_in_another_worktree_imports_from_its_target(programs):
+    tasks = history_with_old_instructions()
+    git("worktree", "add", "-q", "tree")
+    write_files({"rules.md": "NEW main. @security.md", "security.md": "NEW more."}, "tree/ai")
+    Path("tree/CLAUDE.md").unlink()
+    Path("tree/CLAUDE.md").symlink_to("ai/rules.md")
+    assert sr.audit_static("tree/CLAUDE.md").findings == []
+    sr.run(tasks, CLAUDE, skill=Path("tree/CLAUDE.md"))
+    asked = json.dumps(programs.seen[0].body)
+    assert [asked.count(each) for each in ("OLD", "NEW main", "NEW more")] == [0, 1, 1]
+
+
 @pytest.mark.usefixtures("sandbox")
 @pytest.mark.parametrize("control", ["", 'control = "short.md"'])
 def test_each_arm_of_an_experiment_has_only_its_own_text(control):

@@ -12,8 +12,10 @@ from toy_history import commit, everything
 import skillratchet as sr
 
 REPOSITORY = {
-    "Makefile": ".PHONY: test\ntest lint: deps\n\techo\nrun-%:\n\techo\nNAME := a:b\n",
-    "package.json": '{"scripts": {"build": "x", "test:unit": "x"}}',
+    "Makefile": "test lint: deps\n\techo\nrun-%:\n\techo\nA := a:b\n  docs2:\n",
+    "package.json": json.dumps(
+        {"scripts": {"build": "x", "test:unit": "x"}, "dependencies": {"lodash": "1"}}
+    ),
     ".gitignore": "out/\n*.local.json\n",
     "src/app/models.py": "",
     "src/app/view.ts": "",
@@ -41,6 +43,8 @@ def test_what_is_named_and_gone_is_found():
         "```sh\n$ uv run python tools/seed.py  # first\n```": ("missing_script", "tools/seed.py"),
         "Run `make lint && make -j2 docs`.": ("missing_target", "make docs"),
         "- Then:\n  ```\n  CI=1 pnpm run e2e\n  ```": ("missing_script", "npm run e2e"),
+        "Use `src/app/old.py` instead of SQL.": ("missing_path", "src/app/old.py"),
+        "Run `yarn typecheck`.": ("missing_script", "npm run typecheck"),
         "Also @docs/style.md.": ("missing_import", "docs/style.md"),
     }
     assert findings("\n\n".join(gone)) == list(gone.values())
@@ -56,6 +60,9 @@ def test_what_is_there_or_only_an_example_raises_no_alarm():
         "Use a module of its own, e.g. `src/app/billing.py`. Create `src/app/plugin.py` for one.",
         "`setup.py` was removed. Send `application/json` to `/api/v1/users` on `origin/main`.",
         "Ask @someone about `@scope/package`, @types/node, `~/.config/a.toml` and `a.b.c`.",
+        "We like React/Vue.js. Branches start with `feature/`. Never commit `secrets/prod.json`.",
+        "Import `lodash/fp.js`. Run `yarn run lodash`, `make docs2` and `cd ../x && make all`.",
+        "```\nmake the change small\n```",
         "```python\nopen('src/nothing.py')\n```",
         "```\nsrc/\n├── gone.py\n```",
         "- `make test`: runs all the checks here\n- `make lint`: runs all the checks here",

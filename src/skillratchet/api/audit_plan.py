@@ -17,10 +17,12 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
 from skillratchet.core.values import Budget, Skill
 from skillratchet.evidence.power import fewest_groups, groups_for_margin, look_alpha
+from skillratchet.evidence.signflip import narrowest
 from skillratchet.learning.allowance import validation_calls
 from skillratchet.learning.audit.bench import block_alpha
 from skillratchet.learning.audit.design import (
     COST_SPREAD,
+    FEWEST_FOR_ONE_OUT,
     calls_for_one_out,
     cost_resolution,
     fewest_calls,
@@ -34,6 +36,7 @@ from skillratchet.workspace.runs import RunRecord
 
 By = Literal["block", "section"]
 MOST_BLOCKS, MOST_IN_SECTIONS = 300, 3000
+_LITTLE_NARROWER, _MOST_FOR_PRUNING = 0.9, 2
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,10 @@ class AuditPlanner:
         noun, each = "section" if sections else "block", usd_a_call(project, project.tasks)
         notes = [pools_note(pools)]
         if not measured and (obstacle := self._obstacle(parts, noun, measuring)):
-            price = f", for about {dollars(each)} a call" if each and "budget" in obstacle else ""
-            raise UserError(f"{obstacle}{price}.")
+            least = fewest_calls(parts) * (_MOST_FOR_PRUNING if self.look else 1)
+            price = f", or about {dollars(least * each)}" if each else ""
+            enough = f" to {count(least, 'call')}{price}" * obstacle.endswith("budget")
+            raise UserError(f"{obstacle}{enough}.")
         if self.look:
             check_pins(pools, calls)
             notes += tilt_notes(pools, self.look[0])
@@ -121,15 +126,25 @@ class AuditPlanner:
         return ""
 
     def _resolution_notes(self, parts: int, noun: str, calls: int, measuring: int) -> list[str]:
-        sizes, blocks = (parts, self._tasks, measuring), len(single_blocks(self.skill))
+        sizes, blocks = (
+            (parts, self._tasks, len(self.groups), measuring),
+            len(single_blocks(self.skill)),
+        )
         notes = [
             f"With up to {count(calls, 'call')}, each of {count(parts, noun)} is measured to "
-            f"about ±{100 * resolution(*sizes):.0f} points."
+            f"about ±{100 * resolution(*sizes):.0f} points. Its effect on tokens, turns and time "
+            f"is measured to about ±{cost_resolution(*sizes):.0%}, if those differ by "
+            f"{COST_SPREAD:.0%} between reruns."
         ]
-        if self.project.parts.coding or self.project.settings.tools:
+        if resolution(*sizes[:3], 10 * measuring) > _LITTLE_NARROWER * resolution(*sizes):
+            notes.append(f"More calls would hardly narrow that: {self._tasks} tasks are too few.")
+        alone = min(measuring // (parts + 1), self._tasks)
+        if alone >= FEWEST_FOR_ONE_OUT and (
+            (width := narrowest(block_alpha(parts), alone)) > resolution(*sizes)
+        ):
             notes.append(
-                f"Its effect on tokens, turns and time is measured to about "
-                f"±{cost_resolution(*sizes):.0%}, if reruns differ by {COST_SPREAD:.0%}."
+                f"If the agent proves deterministic, it gets leave-one-out on {alone} tasks: "
+                f"±{100 * width:.0f} points."
             )
         if parts < blocks <= MOST_BLOCKS and self._obstacle(blocks, "block", measuring):
             notes.append(

@@ -14,6 +14,7 @@ from skillratchet.agents.coding.preflight import preflight, refuse_flawed
 from skillratchet.agents.coding.program import Limits, Program
 from skillratchet.agents.coding.room import try_out
 from skillratchet.agents.coding.sandbox import Sandbox
+from skillratchet.agents.coding.today import Today
 from skillratchet.agents.coding.workshop import Job, Workshop
 from skillratchet.api.settings import Settings
 from skillratchet.core.identity import digest
@@ -23,7 +24,7 @@ from skillratchet.core.values import Skill, Task
 from skillratchet.models.spec import ModelOptions
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.imports import is_instruction_file
-from skillratchet.skills.storage import root_of
+from skillratchet.skills.storage import home_of, other_imports, root_of
 from skillratchet.tasks.coding import COLUMNS, read_coding_task
 
 VENDORS: dict[str, type[Claude | Codex]] = {"claude": Claude, "codex": Codex}
@@ -81,14 +82,20 @@ class CodingParts:
         """Where an instruction file will not be read as its user may think."""
         if not (path and path.is_file() and is_instruction_file(skill)):
             return []
-        above, repos = root_of(path).resolve().parents, {j.task.repo for j in self.jobs.values()}
+        repos, root = {job.task.repo for job in self.jobs.values()}, root_of(path)
+        today, others = Today.beside(path, repos), other_imports(skill, root)
+        is_nested = not today and repos & {*home_of(path).resolve().parents}
         is_codex = str(self._settings.agent).startswith("codex")
         notes = {
             f"{path} stands in for the file at the repository's top. To measure it in its own "
-            "place, make tasks for its folder: `tasks from-git FOLDER`.": repos & {*above},
+            "place, make tasks for its folder: `tasks from-git FOLDER`.": is_nested,
             "Codex follows no @imports, so their blocks count only when it opens them.": (
                 is_codex and path.name == "AGENTS.md" and len(skill.files) > 1
             ),
+            "These imports are no part of the skill, and agents get them only as each task's "
+            f"commit has them: {', '.join(others)}.": others,
+            f"{' and '.join(today.copies if today else ())} repeats blocks of {path}. Agents get "
+            "it without them, and `apply` does not change it.": today and today.copies,
         }
         return [note for note, applies in notes.items() if applies]
 

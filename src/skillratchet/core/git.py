@@ -26,6 +26,7 @@ def git(
     """With `env`, it has none of the user's settings. Without, it reads their repository."""
     usual = {name: os.environ[name] for name in _USUAL if name in os.environ}
     variables = usual if env is None else {"PATH": usual.get("PATH", os.defpath), **_PLAIN, **env}
+    variables["GIT_NO_LAZY_FETCH"] = "1"  # which would write to a partial clone
     line = ["git", "-C", str(folder), *arguments]
     try:
         # In a session of its own, since after a Ctrl-C the calls in flight still finish.

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skillratchet.core.values import COSTS
-from skillratchet.evidence.power import fewest_groups
 from skillratchet.evidence.signflip import Estimate, Floats, paired
 
 Usage = Mapping[str, float]
@@ -47,11 +46,11 @@ def measured(usages: Sequence[Usage | None]) -> dict[str, Floats]:
     return found
 
 
-def in_units(found: Estimate | None, unit: float, base: float, unknown: int) -> CostEffect | None:
-    """From an estimate on costs over `unit`. With too few groups, a cost has no bounds at all."""
-    if found is None or found.groups < fewest_groups(found.alpha):
+def in_units(found: Estimate | None, base: float, unknown: int) -> CostEffect | None:
+    """From an estimate on costs over `base`. With too few groups, a cost has no bounds at all."""
+    if found is None or not np.isfinite([found.low, found.high]).all():
         return None
-    delta, low, high = (unit * each for each in (found.mean, found.low, found.high))
+    delta, low, high = ((base or 1) * each for each in (found.mean, found.low, found.high))
     return CostEffect(base, delta, low, high, found.tasks, unknown)
 
 
@@ -69,11 +68,9 @@ def paired_costs(
         trials = np.minimum(*(np.bincount(task, minlength=len(group)) for task, _ in sides))
         old, new = (_means(*side, trials) for side in sides)
         if (both := ~np.isnan(new - old)).any():
-            # The test is for differences from -1 to 1, so an unseen one may be as the largest.
-            differences, base = (new - old)[both], float(old[both].mean())
-            unit = float(np.abs(differences).max()) or base or 1.0
-            found = paired(differences / unit, group[both], alpha)
-            if effect := in_units(found, unit, base, int(np.isnan(values).sum())):
+            base = float(old[both].mean())
+            found = paired((new - old)[both] / (base or 1), group[both], alpha, bounded=False)
+            if effect := in_units(found, base, int(np.isnan(values).sum())):
                 costs[name] = effect
     return costs
 

@@ -61,19 +61,28 @@ def sign_flip_p(sums: Floats) -> float:
     return min(1.0, float(chance @ rest))
 
 
-def paired(differences: ArrayLike, groups: ArrayLike, alpha: float, passes: int = 1) -> Estimate:
+def paired(
+    differences: ArrayLike, groups: ArrayLike, alpha: float, passes: int = 1, bounded: bool = True
+) -> Estimate:
     """Estimate a gain from one difference for each task, summed over that task's passes."""
-    return from_sums(*_by_group(differences, groups), alpha, passes)
+    return from_sums(*_by_group(differences, groups), alpha, passes, bounded)
 
 
-def from_sums(sums: Floats, sizes: Floats, alpha: float, passes: int = 1) -> Estimate:
-    """From each group's summed difference, and the tasks that it counts for."""
-    mean, low, high = _interval(sums / passes, sizes, alpha)
+def from_sums(
+    sums: Floats, sizes: Floats, alpha: float, passes: int = 1, bounded: bool = True
+) -> Estimate:
+    """From each group's summed difference, and the tasks that it counts for.
+
+    Scores are `bounded`. For costs, a task that was not seen may differ as those that did differ.
+    """
+    differing = np.abs(sums / passes / np.maximum(sizes, 1))[np.abs(sums) > _JUST_ABOVE_ZERO]
+    unseen = 1.0 if bounded or not len(differing) else float(differing.mean())
+    mean, low, high = _interval(sums / passes, sizes, alpha, unseen)
     p, p_loss = sign_flip_p(sums), sign_flip_p(-sums)
     # The ends are sampled and widened, and the test is exact: where they differ, the test rules.
     low = max(low, min(_JUST_ABOVE_ZERO, mean)) if p <= alpha else min(low, 0.0)
     high = min(high, max(-_JUST_ABOVE_ZERO, mean)) if p_loss <= alpha else max(high, 0.0)
-    low, high = max(low, -1.0), min(high, 1.0)
+    low, high = (max(low, -1.0), min(high, 1.0)) if bounded else (low, high)
     return Estimate(mean, low, high, p, p_loss, alpha, round(sizes.sum()), len(sums))
 
 
@@ -81,6 +90,11 @@ def mean_score(scores: ArrayLike, groups: ArrayLike) -> tuple[float, float, floa
     """A mean score with its 95% interval."""
     mean, low, high = _interval(*_by_group(scores, groups), alpha=0.025)
     return mean, max(low, 0.0), min(high, 1.0)
+
+
+def narrowest(alpha: float, tasks: float) -> float:
+    """Half the width of a score's interval on so many tasks, however alike they are."""
+    return -math.log(alpha) / tasks
 
 
 def _by_group(values: ArrayLike, groups: ArrayLike) -> tuple[Floats, Floats]:
@@ -101,14 +115,16 @@ def _chance_of_at_most(totals: Floats, sizes: Floats, step: float) -> Floats:
     return np.array([math.erfc(each) / 2 for each in distances])
 
 
-def _interval(sums: Floats, sizes: Floats, alpha: float) -> tuple[float, float, float]:
+def _interval(
+    sums: Floats, sizes: Floats, alpha: float, unseen: float = 1.0
+) -> tuple[float, float, float]:
     totals = _subset_totals(np.column_stack([sums, sizes]))
     filled = totals[totals[:, 1] > 0]
     means = np.sort(filled[:, 0] / filled[:, 1])
     rank = math.floor(alpha * len(totals)) - (len(totals) - len(filled))
     low, high = (means[rank], means[-1 - rank]) if rank >= 0 else (-math.inf, math.inf)
     # When few tasks differ, subsets cannot show what the unseen ones might do.
-    mean, floor = float(sums.sum() / sizes.sum()), -math.log(alpha) / float(sizes.sum())
+    mean, floor = float(sums.sum() / sizes.sum()), unseen * narrowest(alpha, float(sizes.sum()))
     return mean, min(float(low), mean - floor), max(float(high), mean + floor)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skillratchet.agents.coding.kit import Kit, Today, read_kit
+from skillratchet.agents.coding.kit import Kit, read_kit
+from skillratchet.agents.coding.today import Today
 from skillratchet.agents.coding.trees import EMPTY
 from skillratchet.agents.coding.workshop import Job, Workshop
 from skillratchet.core.errors import UserError
@@ -107,7 +108,7 @@ def ab_study(folder: Path, config: Config, jobs: dict[str, Job]) -> Study:
         for file in list(places(read_skill(path), path).values())[1:]
     ]
     named = [folder / (config.tasks or ""), *paths, *imported]
-    named += today.paths.values() if today else ()
+    named += today.paths if today else ()
     answers = [path for job in jobs.values() for path in job.task.answers]
     assets = [path for kit in kits.values() for path in kit.assets.values()]
     fixtures = [Fixture(name, "positive", job) for name, job in sorted(jobs.items())]

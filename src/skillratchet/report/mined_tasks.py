@@ -35,7 +35,10 @@ def mined_lines(result: MinedTasks) -> Iterator[Line]:
             f"{count(result.groups, 'group')}, of which the largest has {result.largest_group:,}. "
             "Read some of their requests."
         )
+        if result.removed:
+            yield f"The file had {count(result.removed, 'task')} that it now lacks.", "yellow"
         if result.groups < _ENOUGH_GROUPS:
-            yield "So few groups can show only large effects. --commits reads further back."
-        tasks = shlex.quote(result.path)
-        yield f"Next: skillratchet audit CLAUDE.md --tasks {tasks} --agent claude:MODEL --dry-run"
+            more = " --commits reads further back." * (not result.is_whole_history)
+            yield f"So few groups can show only large effects.{more}"
+        given = shlex.join([result.instructions or "FILE", "--tasks", result.path])
+        yield f"Next: skillratchet audit {given} --agent claude:MODEL --usd 100 --dry-run"

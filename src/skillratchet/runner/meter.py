@@ -52,7 +52,7 @@ class CallMeter:
     def __init__(self, requests: Requests, key: str, stored: bool = True) -> None:
         self._requests, self._key, self._stored = requests, key, stored
         self._asked: Counter[str] = Counter()
-        self.usd, self.tokens, self.turns, self.replayed = 0.0, 0, 0, False
+        self.usd, self.tokens, self.turns, self.is_timed = 0.0, 0, 0, True
 
     async def __call__(self, model: Model, request: Request) -> Completion:
         asked = digest(model.identity, request.text)
@@ -62,7 +62,9 @@ class CallMeter:
         )
         self.usd += model.most_usd(request) if outcome.usd is None else outcome.usd
         self.tokens += outcome.input_tokens + outcome.output_tokens
-        self.turns, self.replayed = self.turns + 1, self.replayed or outcome.replayed
+        self.turns += 1
+        # A replay takes no time, and a local model's is mostly the wait for other rollouts.
+        self.is_timed &= model.remote and not outcome.replayed
         said = outcome.value
         calls = tuple(ToolCall(**call) for call in said["calls"])
         message = Message("assistant", said["text"], calls=calls, state=said["state"])

@@ -147,11 +147,11 @@ def no_cost_error(agent: Agent) -> UserError:
 
 
 def _usage(reply: Reply, usd: float | None, meter: CallMeter, seconds: float) -> dict[str, float]:
-    """Only what was measured: a reserve is no cost, and a replayed request takes no time."""
+    """Only what was measured: a reserve is no cost."""
     tokens, turns = meter.tokens + (reply.tokens or 0), meter.turns + (reply.turns or 0)
     if isinstance(usd, Bill):
         tokens, turns = tokens + usd.input_tokens + usd.output_tokens, turns + usd.turns
-    usage: dict[str, float] = {} if meter.replayed else {"seconds": round(seconds, 3)}
+    usage: dict[str, float] = {"seconds": round(seconds, 3)} if meter.is_timed else {}
     if usd is not None:
         usage["usd"] = float(usd) + meter.usd
     if tokens or reply.tokens is not None:

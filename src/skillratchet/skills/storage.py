@@ -7,13 +7,22 @@ from pathlib import Path
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_text, write_whole
 from skillratchet.core.values import Skill
-from skillratchet.skills.imports import INSTRUCTIONS, is_instruction_file, with_imports
+from skillratchet.skills.blocks import read_blocks
+from skillratchet.skills.imports import (
+    INSTRUCTIONS,
+    imported_names,
+    imports_in,
+    is_instruction_file,
+    with_imports,
+)
 
 MAX_FILE_BYTES = 4 << 20
 MAX_FILES = 500
 _MAIN_FILES = ("SKILL.md", *INSTRUCTIONS)
 # What an agent does not need, people may. Such a file is loaded whole, or not at all.
-_FOR_PEOPLE = re.compile(r"readme|contributing|change(log|s)|licen[sc]e|security|code.of", re.I)
+_FOR_PEOPLE = re.compile(
+    r"(?i:readme|contributing|change(log|s)|licen[sc]e|code.of.conduct)|SECURITY"
+)
 
 
 def read_skill(path: Path) -> Skill:
@@ -37,6 +46,13 @@ def root_of(path: Path) -> Path:
     """The folder from which the files of the skill at this path are named."""
     if path.is_dir():
         return path
+    if path.name in INSTRUCTIONS and (target := path.resolve().parent) != path.parent.resolve():
+        return Path(os.path.relpath(target))  # a link's imports lie beside its target
+    return home_of(path)
+
+
+def home_of(path: Path) -> Path:
+    """The folder that an instruction file is for."""
     is_tucked_away = path.name in INSTRUCTIONS and path.absolute().parent.name == ".claude"
     return Path(os.path.normpath(path.parent / "..")) if is_tucked_away else path.parent
 
@@ -47,6 +63,18 @@ def places(skill: Skill, path: Path) -> dict[str, Path]:
     if path.is_dir() or (others and not (path.name in INSTRUCTIONS and is_instruction_file(skill))):
         return {name: path / name for name in skill.files}
     return {first: path} | {name: root_of(path) / name for name in others}
+
+
+def other_imports(skill: Skill, root: Path) -> dict[str, Path]:
+    """The files that it imports, and that are no part of it."""
+    found, own = {}, {(root / name).resolve() for name in skill.files}
+    for block in (b for name, text in skill.files.items() for b in read_blocks(name, text)):
+        for written, name in zip(imports_in(block), imported_names(block), strict=True):
+            name = written if written.startswith("~/") else name
+            file = root / os.path.expanduser(name)  # noqa: PTH111
+            if os.path.isfile(file) and file.resolve() not in own:  # noqa: PTH113
+                found[name] = file
+    return found
 
 
 def is_markdown(file: Path) -> bool:
@@ -82,7 +110,8 @@ def _with_imports(path: Path) -> Skill:
     def read(name: str) -> str | None:
         file = Path(os.path.realpath(root / name))
         is_inside = not name.startswith(("..", "/")) and root in file.parents
-        is_ours = is_inside and is_markdown(file) and not _FOR_PEOPLE.match(file.name)
+        is_rules = is_markdown(file) or file.suffix == ".mdc"
+        is_ours = is_inside and is_rules and not _FOR_PEOPLE.fullmatch(file.stem)
         if not (is_ours and os.path.isfile(file)) or file in seen:  # noqa: PTH113
             return None
         seen.add(file)
@@ -90,7 +119,7 @@ def _with_imports(path: Path) -> Skill:
             raise UserError(f"{path}: it imports more than the limit of {MAX_FILES} files.")
         return _read(file)
 
-    name = f".claude/{path.name}" if root_of(path) != path.parent else path.name
+    name = f".claude/{path.name}" if path.parent != root_of(path) == home_of(path) else path.name
     return Skill.of(with_imports(name, _read(path), read))
 
 

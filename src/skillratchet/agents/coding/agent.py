@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skillratchet.agents.coding.coder import Coder, task_prompt
-from skillratchet.agents.coding.kit import Kit, Today, assets_of
+from skillratchet.agents.coding.kit import Kit, assets_of
 from skillratchet.agents.coding.placing import put_in_home
 from skillratchet.agents.coding.program import Transcript
 from skillratchet.agents.coding.room import Room, open_room
+from skillratchet.agents.coding.today import Today
 from skillratchet.agents.coding.workshop import Job
 from skillratchet.core.files import read_bytes
 from skillratchet.core.identity import digest, media_digest

@@ -3,46 +3,15 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from skillratchet.agents.coding.room import Room
-from skillratchet.agents.coding.trees import FILE, LINK, mode_of
+from skillratchet.agents.coding.today import Today
+from skillratchet.agents.coding.trees import FILE, mode_of
 from skillratchet.core.files import read_bytes
 from skillratchet.core.values import Skill
 from skillratchet.skills.blocks import front_matter
-from skillratchet.skills.imports import INSTRUCTIONS
-from skillratchet.skills.storage import folder_files, is_markdown, places, read_skill, root_of
-
-LOADED = (*INSTRUCTIONS, "AGENTS.override.md", ".claude/CLAUDE.md", ".claude/rules")
-
-
-@dataclass(frozen=True)
-class Today:
-    """The other instruction files beside a repository's own, which replace an old commit's.
-
-    Those might say the very thing that an arm leaves out.
-    """
-
-    repo: Path
-    paths: Mapping[str, Path]
-
-    @classmethod
-    def beside(cls, path: Path | None, repos: Collection[Path]) -> "Today | None":
-        if not path or path.name not in INSTRUCTIONS or root_of(path).resolve() not in repos:
-            return None
-        root, own = root_of(path).resolve(), places(read_skill(path), path).values()
-        found = [f for name in LOADED for f in (root / name, *sorted((root / name).rglob("*.md")))]
-        taken = {file.resolve() for file in own}
-        files = [f for f in found if f.is_file() and (f.is_symlink() or f not in taken)]
-        return cls(root, {file.relative_to(root).as_posix(): file for file in files})
-
-    @cached_property
-    def files(self) -> dict[str, tuple[bytes, str]]:
-        return {
-            name: (bytes(path.readlink()), LINK) if path.is_symlink() else (read_bytes(path), FILE)
-            for name, path in self.paths.items()
-        }
+from skillratchet.skills.storage import folder_files, is_markdown, read_skill
 
 
 @dataclass(frozen=True)
@@ -56,7 +25,7 @@ class Kit:
     assets: Mapping[str, Path] = field(default_factory=dict)
     absent: bool = False
     without: Collection[str] = ()
-    today: "Today | None" = None
+    today: Today | None = None
 
     @property
     def name(self) -> str | None:

@@ -1,10 +1,12 @@
 """Putting a skill where a program reads it."""
 
+import posixpath
 from collections.abc import Sequence
 
-from skillratchet.agents.coding.kit import LOADED, Kit
+from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.program import Program
 from skillratchet.agents.coding.room import Room
+from skillratchet.agents.coding.today import LOADED
 from skillratchet.agents.coding.trees import Entry, Trees
 from skillratchet.skills.imports import is_instruction_file
 from skillratchet.tasks.coding import matches
@@ -48,7 +50,13 @@ def _with_instructions(trees: Trees, tree: str, kit: Kit, program: Program) -> s
     if program.instructions == "AGENTS.md" and "AGENTS.override.md" in trees.entries(tree):
         loaded = trees.resolve(tree, "AGENTS.override.md")
     if is_instruction_file(kit.skill):
-        paths = {name: trees.resolve(tree, name) for name in (*kit.without, *kit.skill.files)}
+        entries, own = trees.entries(tree), trees.resolve(tree, main)
+        if own != loaded and own in entries and entries[own] == entries.get(loaded):
+            tree = trees.edited(tree, {loaded: None})  # a copy would keep what an arm leaves out
+        folder = posixpath.dirname(own) if own != main else ""  # a link imports from its target
+        names = (*kit.without, *kit.skill.files)
+        paths = {name: trees.resolve(tree, posixpath.join(folder, name)) for name in names}
+        paths[main] = own
         written = {paths[name]: trees.entry(text.encode()) for name, text in texts.items()}
         tree = trees.edited(tree, dict.fromkeys(paths.values()) | written)
         if paths[main] == loaded or main == f"{program.own_folder}/{program.instructions}":

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from skillratchet.agents.coding.trees import LINK, LITTER, Trees
+from skillratchet.agents.coding.trees import EMPTY, LINK, LITTER, Trees
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_bytes
 from skillratchet.core.git import GitError, git
@@ -31,6 +31,8 @@ class Sources:
         asked = "--git-common-dir", "--show-prefix", "--verify", "--end-of-options"
         found = git(repo, "rev-parse", "--path-format=absolute", *asked, f"{name}^{{commit}}")
         folder, prefix, self.commits[key] = os.fsdecode(found).splitlines()
+        if len(self.commits[key]) > len(EMPTY):
+            raise UserError(f"{repo} uses SHA-256 names for its objects, which are not supported.")
         return self._trees.of_commit(Path(folder), self.commits[key], prefix)
 
     def laid_over(self, tree: str, source: Path) -> str:

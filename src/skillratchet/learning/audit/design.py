@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from skillratchet.evidence.power import RERUN_DISAGREEMENT, fewest_groups
-from skillratchet.evidence.signflip import Floats
+from skillratchet.evidence.signflip import Floats, narrowest
 from skillratchet.learning.audit.bench import WHOLE, Bench, block_alpha
 from skillratchet.learning.lab import Job, On
 from skillratchet.learning.trial import SHARING_HALVES
@@ -21,7 +21,7 @@ from skillratchet.learning.trial import SHARING_HALVES
 ARMS, STEADY_ARMS = 4, 6  # where reruns agree, the other blocks' effects are most of the noise
 RERUNS, MOST_PASSES = 20, 8
 FEWEST_UNITS, _FIRST_RERUNS = 48, 8
-_FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE, _PAIRS_TO_TELL = 30, 0.015, 6
+FEWEST_FOR_ONE_OUT, _SHAKEN_SHARE, _PAIRS_TO_TELL = 30, 0.015, 6
 _FIRST_CHUNKS, _ESSENTIAL_LOSS, _ESSENTIAL_SHARE = 6, 0.2, 0.6
 _TASKS_FOR_AN_ESSENTIAL, _LATER_SHARE = 10, 0.05
 _BEYOND_CHANCE = 3.0  # standard errors
@@ -38,18 +38,25 @@ def calls_for_one_out(blocks: int, tasks: int) -> int:
     return RERUNS + (blocks + 1) * tasks
 
 
-def resolution(blocks: int, tasks: int, calls: int) -> float:
+def resolution(blocks: int, tasks: int, groups: int, calls: int) -> float:
     """Half the width of a block's interval, for a typical agent."""
-    runs = min(calls / ARMS, MOST_PASSES * tasks)
-    variance = RERUN_DISAGREEMENT / 2 * ARMS / (ARMS - 1) / runs + _SPREAD / min(runs, tasks)
-    return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+    width = _half_width(blocks, tasks, groups, calls, RERUN_DISAGREEMENT / 2, _SPREAD)
+    return max(width, narrowest(block_alpha(blocks), min(tasks, calls / ARMS)))
 
 
-def cost_resolution(blocks: int, tasks: int, calls: int) -> float:
+def cost_resolution(blocks: int, tasks: int, groups: int, calls: int) -> float:
     """The same for a cost, as a share of a rollout's."""
+    return _half_width(blocks, tasks, groups, calls, COST_SPREAD**2, 0.0)
+
+
+def _half_width(
+    blocks: int, tasks: int, groups: int, calls: int, noise: float, spread: float
+) -> float:
     runs = min(calls / ARMS, MOST_PASSES * tasks)
-    variance = COST_SPREAD**2 * ARMS / (ARMS - 1) / runs
-    return NormalDist().inv_cdf(1 - block_alpha(blocks)) * math.sqrt(variance)
+    variance = noise * ARMS / max((ARMS - 1) * runs - blocks, 1) + spread / min(runs, groups)
+    z = NormalDist().inv_cdf(1 - block_alpha(blocks))
+    for_few_groups = 1 + (z**2 + 1) / (2 * min(runs, groups))
+    return z * for_few_groups * math.sqrt(variance)
 
 
 def _in_turn(tasks: list[int], arms: list[On]) -> list[Job]:
@@ -75,6 +82,7 @@ class Design:
         self.essential: list[int] = []
         self.one_out = len(bench.blocks) <= ARMS
         self.unit = [0] * len(bench.tasks)  # tasks of one group or one chunk share a unit
+        self.reruns = 0  # the first results, which ran apart from the rest
 
     async def run(self) -> None:
         bench = self._bench
@@ -83,6 +91,7 @@ class Design:
             jobs = [(task, WHOLE) for task in tasks]
             if await bench.run(jobs) != await bench.run(jobs):
                 break
+        self.reruns = len(bench.results)
         self._arms = STEADY_ARMS if bench.steady else ARMS
         chunks = self._chunks()
         if bench.steady and not self.one_out:
@@ -97,9 +106,9 @@ class Design:
         """False on seeing that any change of the prompt shakes results, as with most models."""
         bench, arms = self._bench, self._one_out_arms()
         affordable = (self._left() + RERUNS) // len(arms)
-        if affordable < min(len(tasks), _FEWEST_FOR_ONE_OUT):
+        if affordable < min(len(tasks), FEWEST_FOR_ONE_OUT):
             return False
-        done = shaken = 0
+        done, shaken, waves = 0, 0, dict[str, int]()
         while wave := tasks[done:][: min(max(done // 2, 2), self._left() // (len(arms) - 1))]:
             jobs = [job for job in _in_turn(wave, arms) if not bench.scores(*job)]
             if len(jobs) > self._left():
@@ -110,9 +119,11 @@ class Design:
                 moving = [arm[0] for arm in arms if bench.scores(task, arm)[-1] != whole]
                 if len(moving) >= max(len(arms) // 5, 3):
                     shaken += not await self._hangs_on(task, moving)
+            waves = {bench.group[task]: done for task in wave} | waves
             done += len(wave)
             if shaken > _SHAKEN_SHARE * done and affordable < len(tasks):
                 return False
+        self.unit = [waves.get(group, 0) for group in bench.group]
         return True
 
     async def _hangs_on(self, task: int, blocks: list[int]) -> bool:

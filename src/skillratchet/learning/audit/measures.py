@@ -1,6 +1,7 @@
 """From an audit's rollouts to each block's effect and verdict."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
@@ -17,6 +18,8 @@ from skillratchet.learning.audit.design import Design
 from skillratchet.learning.lab import Result
 from skillratchet.skills.edits import line_of
 
+# Load and caches sway these, so tasks that ran together count as one, and the first reruns not.
+_OF_THE_MOMENT = ("seconds", "usd")
 _RULE_OF_THREE = 3  # no change in n tasks bounds the share that would change at 3 / n
 
 
@@ -89,28 +92,30 @@ def measures(bench: Bench, design: Design, margin: float) -> Measures:
     return Measures(method, bench.steady, len(tasks), len(sizes), blocks)
 
 
-def _estimates(bench: Bench, design: Design, results: list[Result]) -> list[Estimate | None]:
-    alpha = block_alpha(len(bench.blocks))
-    if design.one_out:
-        return [_one_out(bench, each, alpha) for each in _differences(bench, results)]
-    return _factorial(bench, design, results, alpha)
+def _estimates(
+    bench: Bench, design: Design, results: list[Result], cost: str = ""
+) -> list[Estimate | None]:
+    alpha, bounded = block_alpha(len(bench.blocks)), not cost
+    units: Sequence[object] = design.unit if cost in _OF_THE_MOMENT else bench.group
+    if not design.one_out:
+        return _factorial(bench, design, results, alpha, bounded)
+    return [
+        paired([*each.values()], [str(units[t]) for t in each], alpha, 1, bounded) if each else None
+        for each in _differences(bench, results)
+    ]
 
 
 def _costs(bench: Bench, design: Design) -> list[Costs]:
-    """Each cost is fitted as the score is, in units of its widest range within a task."""
+    """Each cost is fitted as the score is, as a share of its mean."""
     costs: list[Costs] = [{} for _ in bench.blocks]
     for name, values in measured(bench.usages).items():
-        known = [
-            (r, float(v)) for r, v in zip(bench.results, values, strict=True) if not np.isnan(v)
-        ]
-        by_task = defaultdict(list)
-        for result, value in known:
-            by_task[result.task].append(value)
-        base = fmean(map(fmean, by_task.values()))
-        unit = max(max(each) - min(each) for each in by_task.values()) or base
-        scaled = [replace(result, score=value / unit) for result, value in known]
-        for its, found in zip(costs, _estimates(bench, design, scaled), strict=True):
-            if effect := in_units(found, unit, base, len(values) - len(known)):
+        first = design.reruns * (name in _OF_THE_MOMENT)
+        base, values = float(np.nanmean(values)), values[first:]
+        pairs = zip(bench.results[first:], values.tolist(), strict=True)
+        known = [replace(r, score=value / base) for r, value in pairs if not np.isnan(value)]
+        estimates = _estimates(bench, design, known, name) if known else []
+        for its, found in zip(costs, estimates, strict=False):
+            if effect := in_units(found, base, len(values) - len(known)):
                 its[name] = effect
     return costs
 
@@ -125,30 +130,29 @@ def _differences(bench: Bench, results: list[Result]) -> list[dict[int, float]]:
     return [{task: whole[task] - cut[task] for task in cut if task in whole} for cut in cuts]
 
 
-def _one_out(bench: Bench, differences: dict[int, float], alpha: float) -> Estimate | None:
-    groups = [bench.group[task] for task in differences]
-    return paired(list(differences.values()), groups, alpha) if differences else None
-
-
 def _factorial(
-    bench: Bench, design: Design, results: list[Result], alpha: float
+    bench: Bench, design: Design, results: list[Result], alpha: float, bounded: bool
 ) -> list[Estimate | None]:
     rest = [result for result in results if not set(result.on) & set(design.essential)]
     task = np.array([result.task for result in rest])
     present = (~bench.left_out(rest)).astype(float)
     scores = np.array([result.score for result in rest])
     fit = with_joint_effects(task, np.array(design.unit)[task], present, scores)
-    estimates = [fit.effect(block, alpha) for block in range(len(bench.blocks))]
+    estimates = [fit.effect(block, alpha, bounded) for block in range(len(bench.blocks))]
     whole = dict(zip(fit.tasks.tolist(), fit.whole_scores().tolist(), strict=True))
     for block in design.essential:
         others = set(design.essential) - {block}
         cut = [each for each in results if block in each.on and not others & set(each.on)]
-        estimates[block] = _essential(design, whole, _means(cut), alpha)
+        estimates[block] = _essential(design, whole, _means(cut), alpha, bounded)
     return estimates
 
 
 def _essential(
-    design: Design, with_it: dict[int, float], without: dict[int, float], alpha: float
+    design: Design,
+    with_it: dict[int, float],
+    without: dict[int, float],
+    alpha: float,
+    bounded: bool,
 ) -> Estimate | None:
     """Few tasks ran without it. They are weighted up to stand for all, which ran with it."""
     sampled = with_it.keys() & without.keys()
@@ -159,7 +163,7 @@ def _essential(
         score - usual - weight * (without.get(task, usual) - usual)
         for task, score in with_it.items()
     ]
-    return paired(differences, [str(design.unit[task]) for task in with_it], alpha)
+    return paired(differences, [str(design.unit[task]) for task in with_it], alpha, 1, bounded)
 
 
 def _means(results: list[Result]) -> dict[int, float]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from skillratchet.core.errors import UserError
 from skillratchet.core.git import GitError, git
 
+ID_LENGTH = 10
 _WRITER = re.compile(rb"(?m)^([0-9a-f]{40}) \d+ \d+")
 
 
@@ -23,7 +24,7 @@ class Commit:
 
     @property
     def id(self) -> str:
-        return self.sha[:10]
+        return self.sha[:ID_LENGTH]
 
     @property
     def subject(self) -> str:
@@ -43,7 +44,12 @@ def read_commits(repo: Path, revisions: str, most: int) -> list[Commit]:
     commits = {sha: Commit(sha, parent, message.strip()) for sha, parent, message in entries}
     line = "diff-tree", "--stdin", "-r", "-z", "--numstat", "--no-renames", "--relative"
     given = "".join(f"{sha}\n" for sha in commits).encode()
-    for word in os.fsdecode(git(repo, *line, given=given)).split("\0")[:-1]:
+    try:
+        changes = os.fsdecode(git(repo, *line, given=given))
+    except GitError as error:
+        hint = "A partial clone lacks old files: use a whole one"
+        raise UserError(f"git cannot read the history of {repo}: {error}. {hint}.") from error
+    for word in changes.split("\0")[:-1]:
         if word in commits:
             commit = commits[word]
         else:

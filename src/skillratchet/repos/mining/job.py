@@ -72,8 +72,7 @@ class Miner:
 
     async def _mine(self, commit: Commit) -> None:
         job = self._job
-        if self._runner.calls.halted:
-            raise self._runner.calls.halted
+        self._runner.check_time()
         change = await asyncio.to_thread(Change, job.workshop, job.repo, commit, job.recipe)
         tried, request = await self._tried(change), requests.from_message(commit.message)
         reason, detail = str(tried.reason or ""), tried.detail

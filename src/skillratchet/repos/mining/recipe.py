@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from skillratchet.agents.coding.kit import LOADED
+from skillratchet.agents.coding.today import LOADED
 from skillratchet.core.text import fill, placeholders
 from skillratchet.tasks.coding import TEST_FILES, matches
 

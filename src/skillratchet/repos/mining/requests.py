@@ -12,12 +12,20 @@ _TRAILER = re.compile(
     r"(?im)^(?:[\w-]+-(?:by|id|to|on):|\(cherry picked from|\W*generated with|git-svn-id).*\n?"
 )
 # It would lead an agent, which has the network, to the solution.
-_LINK = re.compile(r"https?://\S+/(?:pull|commit|merge_requests)/\S+| ?\(#\d+\)$", re.MULTILINE)
+_LINK = re.compile(
+    r"(?i) ?\(#\d+\)| ?https?://\S+/(?:pull|commits?|compare|issues|merge_requests)/\S+"
+    r"|(?:\b(?:fix\w*|close\w*|resolve\w*|see|refs?|PR|issue):? +(?:\w+/[\w.-]+)?"
+    r"|\b\w+/[\w.-]+)#\d+\.?"
+)
 _DEFINED = re.compile(
     r"\b(?:def|class|function|func|fn|struct|enum|interface|trait)\s+(?:\([^)]*\)\s*)?(\w+)"
     r"|^(?:(?:export|pub) )?(?:(?:const|let|var|type|static) )?"
     r"(?:(?:module\.)?exports\.)?(\w+) ?[:=]"
     r"|(?<![\w-])(--[a-z][\w-]+)"
+    # As in C, Java and JavaScript: a name and its parameters, before a body.
+    r"|^\s*(?!(?:if|else|for|while|switch|catch|return|await|new|raise|throw|yield|assert)\b)"
+    r"(?:(?:[\w<>\[\]*&:,?]+ +[*&]*){0,5}(\w+) ?\([^()]*\)[^;=(]*\{"
+    r"|(?:[\w<>*:]+ +\*?){1,5}(\w+)\([^()]*\)$)"
 )
 _NOT_A_STATEMENT = re.compile(r"\s*(?:#|//|/?\*|--|[\"']|import |from |@)")
 _SHORTEST_QUOTE, _MOST_NAMES, _TEST_TOKENS = 12, 20, 6000
@@ -45,7 +53,9 @@ def new_names(change: Change, request: str = "") -> str:
     used = {*re.findall(r"--[\w-]+|\w+", "\n".join(added_lines(change.test_diff)))}
     found = []
     for path, diff in change.code_diffs.items():
-        defined = ("".join(each) for line in added_lines(diff) for each in _DEFINED.findall(line))
+        defined = (
+            "".join(each) for line in added_lines(diff) for each in _DEFINED.findall(line[:300])
+        )
         old = {*re.findall(r"--[\w-]+|\w+", change.old_text(path))}
         names = [n for n in dict.fromkeys(defined) if n in used - old and not n.startswith("__")]
         if names and not (path in request and all(name in request for name in names)):
@@ -63,8 +73,11 @@ def gives_away(change: Change, request: str) -> str:
     said = _packed(request)
     for path, diff in change.code_diffs.items():
         for line in added_lines(diff):
-            is_code = re.search(r"[(=\[]|return ", line) and not _NOT_A_STATEMENT.match(line)
-            signature = _DEFINED.search(line) and line.endswith((":", "{", ")", "("))
+            line = re.sub(r"\s+(?://|#|/\*).*", "", line)
+            is_code = re.search(
+                r"[(=\[;]|\b(?:return|if|while) ", line
+            ) and not _NOT_A_STATEMENT.match(line)
+            signature = _DEFINED.search(line[:300]) and line.endswith((":", "{", ")", "("))
             signature = signature and not re.match(r"[\w .]+=", line)
             quoted = len(packed := _packed(line)) >= _SHORTEST_QUOTE and packed in said
             if (

@@ -19,6 +19,9 @@ class MinedTasks:
     kept: int = 0
     groups: int = 0
     largest_group: int = 0
+    removed: int = 0  # tasks of the file that this one replaced
+    is_whole_history: bool = False
+    instructions: str = ""  # the repository's own file, if it has one
     reasons: dict[str, int] = field(default_factory=dict)
     dropped: list[Dropped] = field(default_factory=list, repr=False)
     spend: Spend

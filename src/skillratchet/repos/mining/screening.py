@@ -16,7 +16,8 @@ REASONS = {
     "gives_away": "the request would quote the solution",
     "setup_fails": "the set-up fails",
     "fails_after": "its tests fail after it",
-    "passes_before": "its tests pass before it too",
+    "passes_before": "its tests pass before it too, or did not run then",
+    "joins_pools": "it touches the code of tasks in two frozen pools",
     "flaky": "its tests gave another result the second time",
 }
 

@@ -2,31 +2,37 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from skillratchet.agents.coding.trees import EMPTY
 from skillratchet.core.files import write_whole
 from skillratchet.core.identity import digest
 from skillratchet.repos.mining.grouping import group_commits
+from skillratchet.repos.mining.history import ID_LENGTH
 from skillratchet.repos.mining.job import Kept
 
 
-def groups_of(kept: Sequence[Kept]) -> list[str]:
-    files = {each.change.commit.sha: each.change.code for each in kept}
-    builds_on = {each.change.commit.sha: each.tried.builds_on for each in kept}
-    return [sha[:10] for sha in group_commits(files, builds_on).values()]
+def groups_of(kept: Sequence[Kept], pool_of: Mapping[str, str]) -> dict[str, str]:
+    """By each task's id."""
+    files = {each.change.commit.id: each.change.code for each in kept}
+    builds_on = {k.change.commit.id: [sha[:ID_LENGTH] for sha in k.tried.builds_on] for k in kept}
+    return group_commits(files, builds_on, pool_of)
 
 
-def task_lines(kept: Sequence[Kept], out: Path) -> str:
+def patches_folder(out: Path) -> Path:
+    return out.with_suffix(".patches")
+
+
+def task_lines(kept: Sequence[Kept], groups: Mapping[str, str], out: Path) -> str:
     """It writes the patches. The hidden tests are one too, so that no test runner finds them."""
     lines = []
-    for each, group in zip(kept, groups_of(kept), strict=True):
+    for each in kept:
         change, commit, trees = each.change, each.change.commit, each.change.trees
         row = {
             "id": commit.id,
             "request": each.request,
-            "group": group,
+            "group": groups[commit.id],
             "repo": os.path.relpath(change.repo, out.parent.resolve()),
             "commit": commit.parent,
             "setup": change.recipe.setup,
@@ -42,7 +48,7 @@ def task_lines(kept: Sequence[Kept], out: Path) -> str:
             patch = trees.diff(*sides)
             # Named by content, so that a task file which was moved aside keeps its own.
             row[column] = name = (
-                f"{out.stem}.patches/{commit.id}-{column}-{digest(patch)[:6]}.patch"
+                f"{patches_folder(out).name}/{commit.id}-{column}-{digest(patch)[:6]}.patch"
             )
             write_whole(out.parent / name, patch)
         lines.append(json.dumps(row) + "\n")

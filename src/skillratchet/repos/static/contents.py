@@ -15,9 +15,10 @@ from skillratchet.core.git import GitError, git
 _MOST_FILES, _MOST_COMMITS = 200_000, 2000
 _BUILT = {".git", ".venv", "venv", "node_modules", "__pycache__", "build", "dist", "target", "tmp"}
 _MAKEFILE = re.compile(r"(?:GNU)?[Mm]akefile[\w.]*|.*\.(?:mk|make)")
-_MAKE_RULE = re.compile(r"(?m)^([^\s#:=][^#:=\n]*):(?![=:]?=)")
+_MAKE_RULE = re.compile(r"(?m)^ *([^\s#:=][^#:=\n]*):(?![=:]?=)")
 _MAKE_INCLUDE = re.compile(r"(?m)^\s*-?include\s+(.*)")
 _WRITE_A_MAKEFILE = ("CMakeLists.txt", "configure", "configure.ac", "Makefile.am", "Makefile.PL")
+_RUNNABLE = ("scripts", "dependencies", "devDependencies")
 _JUST_RECIPE = re.compile(r"(?m)^(?:alias |mod\?? |@)?([\w-]+)")
 
 
@@ -69,6 +70,9 @@ class Contents:
         answers = git(self.root, "cat-file", "--batch-check", given="\n".join(names).encode())
         return set(re.findall(r"(?m)^(\w+) missing", answers.decode()))
 
+    def is_package(self, name: str) -> bool:
+        return re.escape(name) in (self._scripts or ()) or self.has(f"node_modules/{name}")
+
     def lacks_target(self, program: str, name: str) -> bool:
         """In any of its files for that program. False where targets cannot be told by reading."""
         known = {"make": "_make_targets", "just": "_recipes", "npm run": "_scripts"}[program]
@@ -98,11 +102,11 @@ class Contents:
 
     @cached_property
     def _scripts(self) -> list[str] | None:
-        names = []
+        names = ["env"]
         for text in self._texts(re.compile(r"package\.json")):
             with suppress(ValueError, AttributeError, TypeError):
                 package = json.loads(text)
-                names += [*package.get("scripts", ()), *package.get("devDependencies", ())]
+                names += [name for key in _RUNNABLE for name in package.get(key, ())]
         return list(map(re.escape, names))
 
     @cached_property

@@ -18,7 +18,7 @@ from skillratchet.skills.blocks import Block, read_blocks
 from skillratchet.skills.edits import line_of, skill_blocks
 from skillratchet.skills.imports import imported_names, imports_in, is_instructions
 from skillratchet.skills.lesson_file import read_lesson
-from skillratchet.skills.storage import places, read_file, read_skill, root_of
+from skillratchet.skills.storage import other_imports, places, read_file, read_skill, root_of
 
 Kind = Literal[
     "missing_path", "missing_script", "missing_target", "missing_import", "near_duplicate", "lesson"
@@ -81,7 +81,8 @@ def static_audit(path: Path, workspace: Path, task_ids: Collection[str] | None) 
     findings.sort(key=lambda each: (order.index(each.file), each.line))
     for file in sorted(lesson_files):
         findings += _of_lesson(file, root, contents, task_ids)
-    whole = _other_imports(skill, root) if is_own else {}
+    imported = other_imports(skill, root) if is_own else {}
+    whole = {name: file.stat().st_size // 4 for name, file in imported.items()}
     notes = ["It lies in no git repository, so less can be told."] * (not contents.has_git)
     files = {name: count_tokens(text) for name, text in skill.files.items()}
     tokens = sum(files.values()) + sum(whole.values())
@@ -151,14 +152,3 @@ def _of_lesson(
         gone = f"The {count(len(lesson.sources), 'task')} that it came from left the task file."
         found.append(Finding("lesson", name, 1, ", ".join(lesson.sources), gone))
     return found
-
-
-def _other_imports(skill: Skill, root: Path) -> dict[str, int]:
-    """Those that are no part of the skill. Their sizes are a quarter of their bytes."""
-    sizes, taken = {}, {(root / name).resolve() for name in skill.files}
-    for block in skill_blocks(skill):
-        for written, name in zip(imports_in(block), imported_names(block), strict=True):
-            file = Path(os.path.expanduser(written)) if written.startswith("~/") else root / name  # noqa: PTH111
-            if os.path.isfile(file) and file.resolve() not in taken:  # noqa: PTH113
-                sizes[written if written.startswith("~/") else name] = file.stat().st_size // 4
-    return sizes

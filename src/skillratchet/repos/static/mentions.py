@@ -25,7 +25,7 @@ _MADE_UP = re.compile(
     re.IGNORECASE,
 )
 _IS_GONE = re.compile(
-    r"\b(?:no longer|removed|deleted|formerly|used to|renamed|moved|replace[sd]|instead of|"
+    r"\b(?:no longer|removed|deleted|formerly|used to|renamed|moved|replace[sd]|"
     r"there is no|has no|(?:does|do) ?(?:not|n't) (?:exist|have|create|add)|"
     r"never (?:create|add))\b",
     re.IGNORECASE,
@@ -36,6 +36,7 @@ _MAY_BE_ABSENT = re.compile(
     r"(?:git)?ignored|untracked|upstream|repo(?:sitory)?'s|(?:other|separate) repo\w*)\b",
     re.IGNORECASE,
 )
+_FORBIDS = re.compile(r"(?i)\b(?:do not|don't|never|avoid|no)\b")
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?]\s|\n\s*(?:[-*+|]|\d+\.)\s")
 _NEXT_COMMAND = re.compile(r"&&|\|\||[;|\n]")
 _LAUNCHERS = re.compile(
@@ -44,7 +45,9 @@ _LAUNCHERS = re.compile(
 _INTERPRETERS = re.compile(r"python[\d.]*|(?:ba|z)?sh|node|tsx|ts-node|ruby|perl|source|\.|pytest")
 _MAKERS = ("mkdir", "touch", "cp", "mv", "rm", "tee", "ln", "git", "curl", "wget")
 _TARGET = re.compile(r"[A-Za-z][\w:.-]*")
-_RUNNERS = {"npm": "npm run", "pnpm": "npm run", "yarn": "npm run", "bun": "npm run"}
+_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_USUAL_SCRIPT = re.compile(r"lint|dev|typecheck|format|e2e|\w+:[\w:-]+")
+_PROSE = re.compile(r"sure|the|an?|it|this|that|them|your|no|any|changes?|small|use")
 _TAKES_A_VALUE = ("-C", "-f", "--directory", "--file", "--filter", "--prefix", "-w", "--workspace")
 _NEAR = 300
 
@@ -73,8 +76,8 @@ def mentions(block: Block, lead: str = "") -> list[Mention]:
         after = _SENTENCE_END.split(prose[piece.end() : piece.end() + _NEAR])[0]
         if piece["fence"]:
             before, after = before or _SENTENCE_END.split(lead[-_NEAR:].rstrip(". \r\n"))[-1], ""
-        if not _IS_GONE.search(f"{before} {after}"):
-            hedged = bool(_MAY_BE_ABSENT.search(f"{before} {after}"))
+        if not (_IS_GONE.search(f"{before} {after}") or before.endswith("instead of ")):
+            hedged = bool(_MAY_BE_ABSENT.search(f"{before} {after}") or _FORBIDS.search(before))
             found += [Mention(kind, name, at, hedged) for kind, name, at in _named_in(piece)]
     return found
 
@@ -82,7 +85,7 @@ def mentions(block: Block, lead: str = "") -> list[Mention]:
 def _named_in(piece: re.Match[str]) -> Iterator[tuple[str, str, int]]:
     if piece["link"] and (path := _as_path(unquote(piece["link"]).removeprefix("/"))):
         yield "link", path, piece.start()
-    elif piece["bare"]:
+    elif piece["bare"] and not re.search(r"[A-Z]\w+\.js", piece["bare"]):  # as in React/Vue.js
         yield "path", piece["bare"], piece.start()
     elif piece["span"] and len(words := piece["span"].split()) == 1:
         if path := _as_path(words[0]):
@@ -103,19 +106,28 @@ def _in_commands(line: str) -> Iterator[tuple[str, str]]:
         ].split() or [""]
         given = zip([program, *words], words, strict=False)
         plain = [w for flag, w in given if not w.startswith("-") and flag not in _TAKES_A_VALUE]
-        if program in ("make", "just"):
-            named = [word for word in plain if "=" not in word][: 1 if program == "just" else None]
-            if all(map(_TARGET.fullmatch, named)) and len(named) < 4 and "sure" not in named:
-                yield from ((program, each) for each in named)
-        elif program in _RUNNERS and plain[:1] == ["run"] and plain[1:]:
-            if _TARGET.fullmatch(plain[1]) and "." not in plain[1]:
-                yield _RUNNERS[program], plain[1]
+        if any(word.startswith(("..", "/", "~", "$")) for word in words) and (
+            program == "cd" or "-C" in words
+        ):
+            return  # what follows is about another project
+        if program in ("make", "just", *_RUNNERS):
+            yield from _targets(program, plain)
         elif "/" in program and (path := _as_path(program)):
             yield "script" if program.startswith("./") else "path", path
         elif program not in _MAKERS and words and words[0] in plain:
             is_run = bool(_INTERPRETERS.fullmatch(program))
             if (is_run or program == "cd") and (path := _as_path(words[0])):
                 yield "script" if is_run and program != "pytest" else "path", path
+
+
+def _targets(program: str, words: list[str]) -> list[tuple[str, str]]:
+    if program in _RUNNERS:
+        is_short_form = program != "npm" and words and _USUAL_SCRIPT.fullmatch(words[0])
+        named = words[1:2] if words[:1] == ["run"] else words[:1] * bool(is_short_form)
+        return [("npm run", name) for name in named if _TARGET.fullmatch(name) and "." not in name]
+    named = [word for word in words if "=" not in word][: 1 if program == "just" else None]
+    is_command = all(map(_TARGET.fullmatch, named)) and not any(map(_PROSE.fullmatch, named))
+    return [(program, name) for name in named] if is_command and len(named) < 4 else []
 
 
 def _as_path(word: str) -> str:

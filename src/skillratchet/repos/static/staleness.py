@@ -10,7 +10,7 @@ _FILE = re.compile(
     r".*[^/.]\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h|hpp|sh|sql|md|mdx|rst|"
     r"txt|toml|ya?ml|json|cfg|ini|xml|html|css|scss|vue|svelte|proto|ipynb|tf|exs?|lua|pl|r)"
 )
-_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai)/")
+_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev|ai)/|\.well-known/")
 _SOURCE = re.compile(r"\.[cm]?jsx?$")
 
 
@@ -36,12 +36,10 @@ def why_stale(mention: Mention, folder: str, contents: Contents, is_own: bool) -
     if mention.is_hedged or mention.is_made_up or is_plain_word:
         return ""
     is_anchored = "/" in name and bool(contents.ending_in(name.partition("/")[0]))
+    is_local = "/" in mention.name and not contents.is_package(name.partition("/")[0])
+    is_claim = is_anchored and mention.name.endswith("/")  # a lone feature/ may be a branch
     if is_file:
-        is_plain = mention.kind == "link" or mention.name.startswith("./") or "/" in name
-        is_claim = is_anchored or mention.kind == "link" or (is_own and is_plain)
-    else:
-        is_folder = mention.name.endswith("/")
-        is_claim = is_folder and (is_anchored or is_own)
+        is_claim = is_anchored or mention.kind == "link" or (is_own and is_local)
     return f"The repository does not have it.{moved}" * is_claim
 
 
