@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from skillratchet.api.experiment_folders import plan_experiment as plan_experiment
     from skillratchet.api.experimenting import experiment_verdict as experiment_verdict
     from skillratchet.api.experimenting import run_experiment as run_experiment
+    from skillratchet.api.exporting import export as export
     from skillratchet.api.graph_running import run_graph as run_graph
     from skillratchet.api.graph_runs import graph_status as graph_status
     from skillratchet.api.graph_runs import lint_graph as lint_graph
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from skillratchet.api.static_audit import audit_static as audit_static
     from skillratchet.api.task_mining import tasks_from_git as tasks_from_git
     from skillratchet.api.testing import test as test
+    from skillratchet.api.video_asking import ask_video as ask_video
+    from skillratchet.api.video_asking import write_video_questions as write_video_questions
+    from skillratchet.api.video_indexing import index_videos as index_videos
     from skillratchet.core.errors import OperationalError as OperationalError
     from skillratchet.core.errors import UserError as UserError
     from skillratchet.core.values import Budget as Budget
@@ -56,6 +60,7 @@ _MODULES = {
         "plan_experiment",
     ],
     "api.experimenting": ["experiment_verdict", "run_experiment"],
+    "api.exporting": ["export"],
     "api.graph_running": ["run_graph"],
     "api.graph_runs": ["graph_status", "lint_graph", "retry_node"],
     "api.history": ["log"],
@@ -67,6 +72,8 @@ _MODULES = {
     "api.static_audit": ["audit_static"],
     "api.task_mining": ["tasks_from_git"],
     "api.testing": ["test"],
+    "api.video_asking": ["ask_video", "write_video_questions"],
+    "api.video_indexing": ["index_videos"],
     "core.errors": ["OperationalError", "UserError"],
     "core.values": [
         "Budget",

@@ -53,7 +53,7 @@ def _with_paths(settings: dict[str, Any], folder: Path, source: str) -> dict[str
     """Here `skill` is always a path, and text is `skill_text`."""
     if "skill" in settings and "skill_text" in settings:
         raise UserError(f"{source}: give skill or skill_text, not both.")
-    for name in {"tasks", "skill", "workspace"} & settings.keys():
+    for name in {"tasks", "skill", "workspace", "videos", "video_index"} & settings.keys():
         if not isinstance(settings[name], str | Path) or not str(settings[name]).strip():
             raise SettingError(name, f"{name} must be a path.")
         settings[name] = folder / Path(settings[name]).expanduser()

@@ -28,6 +28,7 @@ from skillratchet.tasks.scorers.matching import MATCHING, ByTask
 if TYPE_CHECKING:
     from skillratchet.api.coding_parts import CodingParts
     from skillratchet.api.graph_parts import GraphParts
+    from skillratchet.api.video_parts import VideoParts
 
 
 def is_graph(agent: Any) -> bool:
@@ -37,6 +38,10 @@ def is_graph(agent: Any) -> bool:
 
 def is_program(agent: Any) -> bool:
     return isinstance(agent, str) and agent.partition(":")[0] in ("claude", "codex")
+
+
+def is_video(agent: Any) -> bool:
+    return isinstance(agent, str) and agent.partition(":")[0] == "video"
 
 
 async def _say_the_skill(task: Task, skill: Skill) -> str:
@@ -66,6 +71,14 @@ class Parts:
 
         return GraphParts(self._settings, self)
 
+    @cached_property
+    def video(self) -> "VideoParts | None":
+        if not is_video(self._settings.agent):
+            return None
+        from skillratchet.api.video_parts import VideoParts
+
+        return VideoParts(self._settings, self)
+
     def agent_model(self) -> Model | None:
         return self._model_named(self._settings.agent)
 
@@ -83,6 +96,8 @@ class Parts:
             )
         if self.graph:
             return self.graph.agent(skill)
+        if self.video:
+            return self.video.agent()
         agent = self.build(settings, labels, skill_path)
         if isinstance(agent, CommandAgent):
             agent.command.check()
@@ -91,6 +106,8 @@ class Parts:
     def build(self, settings: Settings, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
         """From the agent's settings, which for a graph's node are its own."""
         version = str(settings.agent_version)
+        if is_video(settings.agent):
+            raise UserError("The video agent cannot be a graph's node.")
         if is_program(settings.agent) or (self.coding and self.coding.jobs):
             from skillratchet.agents.coding.agent import CodingAgent
 
@@ -144,6 +161,11 @@ class Parts:
         return MATCHING[name](argument) if name else ByTask()
 
     def teacher(self, labels: tuple[str, ...]) -> Teacher:
+        if self.video:
+            return self.video.teacher(self._teacher(()) if self._settings.teacher else None)
+        return self._teacher(labels)
+
+    def _teacher(self, labels: tuple[str, ...]) -> Teacher:
         """By default a hosted agent teaches itself, and any other learns from examples."""
         given = self._object(self._settings.teacher)
         models = self.graph.models() if self.graph else filter(None, [self.agent_model()])
@@ -182,8 +204,8 @@ class Parts:
 
     def _model_named(self, agent: Any) -> Model | None:
         if isinstance(agent, str) and not agent.startswith(("python:", "command:", "graph:")):
-            others = "claude, codex, python:FILE.py:NAME, command:COMMAND or graph:FILE"
-            return None if is_program(agent) else self.model(agent, others)
+            others = "claude, codex, video, python:FILE.py:NAME, command:COMMAND or graph:FILE"
+            return None if is_program(agent) or is_video(agent) else self.model(agent, others)
         return None
 
     def model(self, name: str, otherwise: str = "") -> Model:

@@ -31,8 +31,12 @@ class Project(Rigging):
         parts = self.parts
         self.scorer, model = parts.scorer(), parts.agent_model()
         self.tasks, labels = self._load_tasks(model)
+        if self.settings.skill == "" and parts.video:
+            self.skill = parts.video.starting_skill(self.tasks)
         if any(is_coding(task.metadata) for task in self.tasks):
             self._adopt_coding_tasks()
+        elif with_agent and parts.video:
+            self.tasks = parts.video.adopt(self.tasks)
         elif model is not None and with_agent:
             _check_for_model(self.tasks, model)
             self.notes += _template_notes(self.tasks[0], skill_placeholders(self.skill.text))
@@ -77,7 +81,8 @@ class Project(Rigging):
 
     def _load_tasks(self, model: Model | None) -> tuple[list[Task], tuple[str, ...]]:
         settings, wanted = self.settings, skill_placeholders(self.skill.text)
-        layout = Layout(settings.columns, settings.template, wanted, self.scorer.needs_answer)
+        needs_answer = self.scorer.needs_answer
+        layout = Layout(settings.columns, settings.template, wanted, needs_answer, settings.videos)
         tasks, columns = load_tasks(settings.tasks, layout)
         if columns["answer"] == ["category"] and "answer" not in settings.columns:
             self.notes.append("The answers are read from the column 'category'.")

@@ -14,7 +14,7 @@ from skillratchet.api.settings import check_settings
 from skillratchet.core.constants import constants_read, defining
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
-from skillratchet.core.protocols import Agent, Part, Scorer, Teacher
+from skillratchet.core.protocols import Agent, Model, Part, Scorer, Teacher
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import dollars
 from skillratchet.core.values import Budget, Skill, Spend
@@ -68,10 +68,13 @@ class Rigging:
                 )
                 self.is_whole_folder = False
 
-    def wire(self, agent: Agent, scorer: Scorer, teacher: Teacher | None) -> None:
+    def wire(
+        self, agent: Agent, scorer: Scorer, teacher: Teacher | None, others: Sequence[Model] = ()
+    ) -> None:
         self.agent, self.scorer, self.teacher = agent, scorer, teacher
         used: list[Part] = [agent, scorer, *filter(None, [teacher])]
-        self.models = list({id(each): each for part in used for each in part.models}.values())
+        models = [*(each for part in used for each in part.models), *others]
+        self.models = list({id(each): each for each in models}.values())
         self.usd = self._dollar_cap()
         constants = list(map(constants_read, {id(f): f for f in self.parts.functions}.values()))
         self.setup = digest(agent.identity, scorer.identity, list(map(defining, constants)))
@@ -88,8 +91,8 @@ class Rigging:
         """Keys and weights are needed only when calls will be made."""
         for model in self.models:
             model.prepare()
-        if self.parts.coding:
-            self.parts.coding.prepare()
+        for parts in filter(None, [self.parts.coding, self.parts.video]):
+            parts.prepare()
 
     def announce(self, notes: Sequence[str]) -> None:
         for note in notes:

@@ -44,6 +44,10 @@ class Settings(BaseModel):
     sandbox: Annotated[str, Field(pattern=r"\S")] | None = None
     sandbox_read: list[Path] = []
     sandbox_env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = []
+    videos: Path | None = None
+    video_index: Path | None = None
+    video_skills: Literal["agent", "type", "off"] = "type"
+    vision: str | None = None
     budget: Budget = Budget()
     workspace: Path = DEFAULT_WORKSPACE
     concurrency: int = Field(32, gt=0, le=4096)
@@ -94,7 +98,7 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
 PORTABLE = [
     name
     for name in Settings.model_fields
-    if name not in ("tasks", "skill", "workspace", "folder", "quiet")
+    if name not in ("tasks", "skill", "workspace", "folder", "quiet", "videos", "video_index")
 ]
 
 

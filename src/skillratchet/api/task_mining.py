@@ -1,6 +1,8 @@
 """`tasks from-git`."""
 
+import json
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -15,16 +17,18 @@ from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import count, placeholders
-from skillratchet.learning.teachers.model import ModelTeacher
 from skillratchet.repos.mining.history import read_commits
 from skillratchet.repos.mining.job import Kept, Miner, Mining
 from skillratchet.repos.mining.recipe import USUAL_TESTS, Recipe
 from skillratchet.repos.mining.results import MinedTasks
 from skillratchet.repos.mining.screening import Dropped, plain_reason
 from skillratchet.repos.mining.task_file import groups_of, task_lines
+from skillratchet.skills.imports import INSTRUCTIONS
 from skillratchet.tasks.scorers.matching import ByTask
+from skillratchet.workspace.freezing import frozen_split
 from skillratchet.workspace.journal import Journal
-from skillratchet.workspace.runs import RunRecord, all_runs, begin_run, end_run
+from skillratchet.workspace.runs import RunRecord, begin_run, end_run, unfinished_run
+from skillratchet.workspace.split import POOLS
 
 COMMAND, MOST_COMMITS = "tasks from-git", 20_000
 _NOT_USED = ("tasks", "agent", "skill", "scorer", "teacher", "rubric", "tools")
@@ -67,7 +71,8 @@ def tasks_from_git(
 def _checked(recipe: Recipe) -> Recipe:
     if not recipe.test:
         raise UserError('Name the test command, such as --test "pytest {{files}}".')
-    if unknown := {*placeholders(recipe.test)} - {"files", "folders"}:
+    single = re.findall(r"(?<![{$])\{f(?:ile|older)s?\}", recipe.test)
+    if unknown := {*placeholders(recipe.test), *single} - {"files", "folders"}:
         raise UserError(
             f"The test command may use {{{{files}}}} or {{{{folders}}}}, not {min(unknown)}."
         )
@@ -92,6 +97,7 @@ class _Call:
             recipe,
             again,
         )
+        self._given = repo
         self._out = Path(out or rigging.settings.workspace / "tasks.jsonl")
         if self._out.suffix.lower() != ".jsonl":
             raise UserError(f"{self._out}: the task file's name must end in .jsonl.")
@@ -99,11 +105,12 @@ class _Call:
         self._workshop = parts.need_coding().workshop
         self._workshop.sandbox.hide([repo])
         self._writer = parts.model(writer) if writer else None
-        rigging.wire(parts.echo(), ByTask(), ModelTeacher(self._writer) if self._writer else None)
+        rigging.wire(parts.echo(), ByTask(), None, [self._writer] if self._writer else [])
 
     def read(self, revisions: str, most: int, max_lines: int) -> None:
         commits, recipe = read_commits(self._repo, revisions, most), self._recipe
         reasons = [plain_reason(each, recipe, max_lines, bool(self._writer)) for each in commits]
+        self._is_whole = len(commits) < most
         screened = list(zip(commits, reasons, strict=True))
         self._dropped = [Dropped(c.id, c.subject, reason) for c, reason in screened if reason]
         candidates = [commit for commit, reason in screened if not reason]
@@ -113,10 +120,7 @@ class _Call:
         job, rigging, writer = self._job, self._rigging, self._writer
         self._check_out(journal)
         identity = digest(COMMAND, list(map(job.key, job.candidates)), writer and writer.identity)
-        run = next(
-            (each for each in reversed(all_runs(journal)) if each.identity == identity), None
-        )
-        run = None if run is None or run.result is not None or self._again else run
+        run = None if self._again else unfinished_run(journal, identity)
         notes = [
             f"Of {count(len(job.commits), 'commit')}, {len(job.candidates):,} can be tried. "
             "Each takes up to four set-ups, and about eight runs of the test command.",
@@ -141,16 +145,25 @@ class _Call:
             found = rigging.execute(journal, run, budget, lambda runner: Miner(runner, job).run())
         except Stopped as stop:
             return MinedTasks(**known, status="incomplete", reason=str(stop), spend=rigging.spend)
-        kept = [each for each in found if isinstance(each, Kept)]
+        tried, split = [each for each in found if isinstance(each, Kept)], frozen_split(journal)
+        pools = {task: pool for pool in POOLS if split for task in split.lists[pool]}
+        groups = groups_of(tried, pools)
+        kept = [each for each in tried if each.change.commit.id in groups]
+        bridges = (each.change.commit for each in tried if each.change.commit.id not in groups)
         dropped = [each for each in found if isinstance(each, Dropped)] + self._dropped
-        groups = Counter(groups_of(kept))
+        dropped += [Dropped(each.id, each.subject, "joins_pools") for each in bridges]
+        sizes, lines = Counter(groups.values()), self._check_out(journal).splitlines()
+        own = (self._given / name for name in reversed(INSTRUCTIONS))
         result = MinedTasks(
             **known,
             status="done",
-            path=self._write(journal, kept) if kept else None,
+            path=self._write(journal, task_lines(kept, groups, self._out)) if kept else None,
             kept=len(kept),
-            groups=len(groups),
-            largest_group=max(groups.values(), default=0),
+            groups=len(sizes),
+            largest_group=max(sizes.values(), default=0),
+            removed=sum(json.loads(line)["id"] not in groups for line in lines) * bool(kept),
+            is_whole_history=self._is_whole,
+            instructions=str(next(filter(Path.is_file, own), "")),
             reasons=dict(Counter(each.reason for each in dropped).most_common()),
             dropped=dropped,
             spend=rigging.spend,
@@ -163,21 +176,20 @@ class _Call:
             if (record := journal.last(key)) and record.body.get("value", {}).get("reason"):
                 journal.append("void", {"role": "score"}, run=run.number, key=key)
 
-    def _write(self, journal: Journal, kept: list[Kept]) -> str:
-        text = task_lines(kept, self._out)
-        self._check_out(journal)
-        journal.append("free", {"value": {}}, key=_key_of(text.encode()))
+    def _write(self, journal: Journal, text: str) -> str:
+        journal.append("free", {"value": {}}, key=f"task file:{digest(text)}")
         journal.commit()
         write_whole(self._out, text)
         return str(self._out)
 
-    def _check_out(self, journal: Journal) -> None:
-        """Only a file that this workspace wrote, and nobody has edited, is written over."""
-        if self._out.exists() and not journal.last(_key_of(read_bytes(self._out))):
+    def _check_out(self, journal: Journal) -> str:
+        """Its text. Only a file that this workspace wrote, and nobody edited, is written over."""
+        text = read_bytes(self._out).decode(errors="replace") if self._out.exists() else ""
+        if text and not journal.last(f"task file:{digest(text)}"):
             raise UserError(
                 f"{self._out} has text that this command did not write. Name another with --out."
             )
-
-
-def _key_of(content: bytes) -> str:
-    return f"task file:{digest(content.decode(errors='replace'))}"
+        folder = next(filter(Path.exists, self._out.absolute().parents))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UserError(f"{self._out}: cannot be written.")
+        return text

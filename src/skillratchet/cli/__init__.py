@@ -16,13 +16,21 @@ from skillratchet.cli import (
     graph_commands,
     result_commands,
     task_commands,
+    video_commands,
 )
 from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
 
-_MODULES = commands, experiment_commands, graph_commands, result_commands, task_commands
+_MODULES = (
+    commands,
+    experiment_commands,
+    graph_commands,
+    result_commands,
+    task_commands,
+    video_commands,
+)
 
 
 def main() -> int:

@@ -22,7 +22,7 @@ class Flags:
     tasks: Path | None = None
     """A JSONL, JSON, CSV, TSV, xlsx or Parquet file."""
     agent: str | None = None
-    """PROVIDER:MODEL, claude, codex, python:FILE.py:NAME, command:COMMAND or graph:FILE."""
+    """PROVIDER:MODEL, claude, codex, video, python:FILE.py:NAME, command:COMMAND, graph:FILE."""
     node_agent: str | None = None
     """The agent of a graph's nodes that name none."""
     params: Params = None
@@ -63,6 +63,14 @@ class Flags:
     """A folder that the sandbox may read, beyond the tools on the path. Repeat it for more."""
     sandbox_env: Repeated = None
     """A variable to pass into the sandbox. Repeat it for more."""
+    videos: Path | None = None
+    """The folder of the tasks' videos, if not that of the task file."""
+    video_index: Path | None = None
+    """The folder for videos' trees (videos in the workspace)."""
+    video_skills: str | None = None
+    """Who picks the video agent's skill: type (the task's, by default), agent or off."""
+    vision: str | None = None
+    """The model that looks at frames, or none."""
     workspace: Path | None = None
     """The workspace's folder (.skillratchet)."""
     concurrency: int | None = None

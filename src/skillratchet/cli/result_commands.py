@@ -112,7 +112,7 @@ def import_run(
     """Make a file of results or predictions a run of this workspace.
 
     Args:
-        file: CSV, JSONL, SQLite, or a log of Inspect AI, lm-evaluation-harness or promptfoo.
+        file: CSV, JSONL, SQLite, or a log of Inspect AI, lm-eval, promptfoo or Video-MME.
         run_id: Take the rows with this run_id.
         table: The SQLite table, if several could hold the results.
     """
@@ -123,6 +123,23 @@ def import_run(
     source = Selection.of(file).with_also(**{k: v for k, v in part.items() if v is not None})
     done = sr.import_run(source, **flags.settings())
     return Outcome(done, lambda: import_lines(done), exit_code(done.status))
+
+
+@app.command(sort_key=10)
+def export(
+    run: str = "last", /, *, to: Path, format: str, json: Json = False, flags: Flags = NO_FLAGS
+) -> Outcome:
+    """Write a run's results in another tool's layout.
+
+    Args:
+        run: A run's number or a version (the last run).
+        to: The file to write.
+        format: video-mme.
+    """
+    done = sr.export(run, to=to, format=format, **flags.settings())
+    lines = [f"Wrote {done.tasks:,} results to {done.path}. They score {done.score:.1%}."]
+    lines += [f"The run has none for {len(done.missing):,} of the tasks."] * bool(done.missing)
+    return Outcome(done, lambda: lines)
 
 
 @snapshot.command

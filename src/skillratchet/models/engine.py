@@ -4,7 +4,6 @@ The prefix is computed once and kept. The rest of each prompt is packed behind i
 and a mask lets every token see only the prefix and its own prompt, so nothing is spent on padding.
 """
 
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ import torch
 import transformers
 from jinja2 import TemplateError
 
-from skillratchet.models.cpu import fastest_type, has_x86_bf16, pack_weights
+from skillratchet.models.cpu import has_x86_bf16, pack_weights
+from skillratchet.models.pretrained import load, load_weights
 
 Tokens = tuple[int, ...]
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
@@ -44,18 +44,12 @@ class Prompt:
 
 @lru_cache(maxsize=2)
 def load_engine(name: str, device: str | None) -> "Engine":
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    where = torch.device(device or torch.accelerator.current_accelerator(True) or "cpu")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer = load(transformers.AutoTokenizer, name)
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; choose an instruction-tuned model")
-    model = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=fastest_type(where), trust_remote_code=False
-    )
-    engine = Engine(model.to(where).eval(), tokenizer)
-    if where.type == "cpu" and has_x86_bf16() and model.config.model_type in _PLAIN_DECODERS:
+    model = load_weights(transformers.AutoModelForCausalLM, name, device)
+    engine = Engine(model, tokenizer)
+    if model.device.type == "cpu" and has_x86_bf16() and model.config.model_type in _PLAIN_DECODERS:
         pack_weights(model)
     return engine
 

@@ -1,16 +1,22 @@
 """Reading a file of results. A tool's module has `recognises(record)` and `rows(selection)`."""
 
 import os
+from typing import Any
 
 from skillratchet.core.errors import UserError
 from skillratchet.results.selection import Selection
 from skillratchet.results.table import Table
-from skillratchet.results.tools import database, inspect_ai, lm_eval, own_json, promptfoo
+from skillratchet.results.tools import database, inspect_ai, lm_eval, own_json, promptfoo, video_mme
 from skillratchet.results.values import Results
 from skillratchet.tasks.formats import FORMATS, read_rows
 from skillratchet.tasks.formats.json_records import documents
 
-_JSON_TOOLS = {"Inspect AI": inspect_ai, "lm-eval": lm_eval, "promptfoo": promptfoo}
+_JSON_TOOLS = {
+    "Inspect AI": inspect_ai,
+    "lm-eval": lm_eval,
+    "promptfoo": promptfoo,
+    "Video-MME": video_mme,
+}
 _DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -37,4 +43,6 @@ def read_results(source: str | os.PathLike[str]) -> Results:
 
 
 def _first(selection: Selection) -> object:
-    return next(documents(selection.path), (0, None))[1]
+    first: Any = next(documents(selection.path), (0, None))[1]
+    is_videos = first and isinstance(first, list) and isinstance(first[0], dict)
+    return first[0] if is_videos and video_mme.recognises(first[0]) else first

@@ -74,9 +74,13 @@ class Account:
     def _check_calls_and_time(self, role: Role) -> None:
         if role not in ("rollout", "teacher"):
             return  # what has begun is finished
-        calls, minutes = self.budget.calls, self.budget.minutes
+        calls = self.budget.calls
         if calls is not None and self._spend.calls + self.kept_calls + 1 > calls:
             raise BudgetSpent(f"The budget of {count(calls, 'call')} is spent. Raise it to go on.")
+        self.check_minutes()
+
+    def check_minutes(self) -> None:
+        minutes = self.budget.minutes
         if minutes is not None and self.spend.seconds >= 60 * minutes:
             raise BudgetSpent(f"The budget of {minutes:g} minutes is spent. Raise it to go on.")
 

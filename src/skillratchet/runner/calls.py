@@ -88,7 +88,7 @@ class Calls:
         self._journal.append("void", {"role": role}, run=self._run, key=key)
 
     async def _attempt(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
-        reserved = await self._account.admit(role, reserve, self._check_halt)
+        reserved = await self._account.admit(role, reserve, self.check_halt)
         invocation, self._in_flight = os.urandom(16).hex(), self._in_flight + 1
         finish: dict[str, Any] = {"usd": 0.0, "stopped": True}
         try:
@@ -141,7 +141,7 @@ class Calls:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._halting.wait(), max(pause, wait or 0))
 
-    def _check_halt(self) -> None:
+    def check_halt(self) -> None:
         if self.halted:
             raise self.halted.with_traceback(None)
 

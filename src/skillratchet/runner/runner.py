@@ -98,19 +98,28 @@ class Runner:
         return await self._ask(self._key(self.run, asked), ask, discreet=False)
 
     async def call(
-        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
+        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]], scope: str = ""
     ) -> Outcome:
-        """One call of a job that orders its calls itself. Its `name` is unique in the run."""
-        return self.calls.recorded(f"{self.run}:{name}") or await self.call_anew(name, usd, work)
+        """One call of a job that orders its calls itself.
+
+        Its `name` is unique in the run, or in a `scope` that runs share.
+        """
+        known = self.calls.recorded(f"{scope or self.run}:{name}")
+        return known or await self.call_anew(name, usd, work, scope)
 
     async def call_anew(
-        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]]
+        self, name: str, usd: float, work: Callable[[Meter], Awaitable[Outcome]], scope: str = ""
     ) -> Outcome:
         """For a job that knows from its own records that the call has not finished."""
-        key = f"{self.run}:{name}"
+        key = f"{scope or self.run}:{name}"
         return await self.calls.make(
             key, "rollout", lambda: usd, lambda: work(CallMeter(self._requests, key))
         )
+
+    def check_time(self) -> None:
+        """For long work that makes no call. Raises Stopped."""
+        self.calls.check_halt()
+        self.account.check_minutes()
 
     def decide(self, name: str, choose: Callable[[], T]) -> T:
         """A choice that rests on the clock or the bill is recorded, so that a replay follows it."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import column_key, placeholders
@@ -32,6 +33,7 @@ class Layout:
     template: str | None = None
     wanted: Sequence[str] = ()
     needs_answer: bool = True
+    videos: Path | None = None  # their folder, if not the task file's
 
     def mapped(self) -> Columns:
         if unknown := set(self.columns) - set(USUAL_NAMES):

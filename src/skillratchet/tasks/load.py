@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
@@ -16,6 +17,7 @@ from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
 from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
+from skillratchet.tasks.video_layouts import is_on_videos, with_usual_columns
 
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
 _FORMULAS = ", an error, or a formula that was saved without its value"
@@ -26,7 +28,8 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     """The tasks in their given order, and the columns that were used."""
     if isinstance(source, str | os.PathLike):
         name, folder = os.fspath(source), Path(source).parent
-        rows = list(read_rows(Path(source), layout.known()))
+        folder = Path(source) if os.path.isdir(source) else folder  # noqa: PTH112
+        rows = _rows_of(Path(source), layout)
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         name, folder = "tasks", Path()
         items = source.to_dict("records") if hasattr(source, "to_dict") else source
@@ -36,11 +39,35 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     if not rows:
         raise UserError(f"{name}: there are no tasks in it.")
     present = list(dict.fromkeys(key for row in rows for key in row.cells))
+    if on_videos := is_on_videos(present) and "input" not in present:
+        rows = with_usual_columns(rows, layout.videos or folder)
+        present = list(dict.fromkeys(key for row in rows for key in row.cells))
     layout = replace(layout, needs_answer=False) if is_coding(present) else layout
     columns = choose_columns(name, present, layout)
     _refuse_copied_answer(name, rows, columns)
-    tasks = _with_ids([_task(row, columns, layout, folder) for row in rows])
-    return _hide_telling_category(settle_answers(tasks)), columns
+    tasks = settle_answers([_task(row, columns, layout, folder) for row in rows])
+    tasks = _with_ids(list(map(_wherever_its_video_is, tasks)) if on_videos else tasks)
+    return _hide_telling_category(tasks), columns
+
+
+def _rows_of(source: Path, layout: Layout) -> list[Row]:
+    """In a folder, each JSON file has the questions of the video that it is named after."""
+    if not os.path.isdir(source):  # noqa: PTH112
+        return list(read_rows(source, layout.known()))
+    rows = []
+    for file in sorted(source.glob("[!.]*.json")):
+        for row in read_rows(file, layout.known()):
+            own = {} if is_on_videos(row.cells) else {"video_id": file.stem}
+            rows.append(Row(row.origin, row.cells | own, {**row.names, **{n: n for n in own}}))
+    if rows and not is_on_videos(rows[0].cells):
+        raise UserError(f"{source}: only questions on videos are read from a folder. Name a file.")
+    return rows
+
+
+def _wherever_its_video_is(task: Task) -> Task:
+    """Its id and its mark are the same on a machine that lacks the videos."""
+    mark = digest(replace(task, media=()).content, task.group)
+    return replace(task, id=task.id or mark[:12], given_mark=digest(mark, task.answer)[:16])
 
 
 def _record(item: Any) -> Any:

@@ -50,6 +50,12 @@ def find_run(journal: Journal, identity: str, values: str, again: bool) -> RunRe
     return None if run.result is not None and again else run
 
 
+def unfinished_run(journal: Journal, identity: str) -> RunRecord | None:
+    """For a job whose runs share their results, so that a finished one is simply made again."""
+    run = next((each for each in reversed(all_runs(journal)) if each.identity == identity), None)
+    return run if run and run.result is None else None
+
+
 def begin_run(journal: Journal, command: str, identity: str, about: dict[str, Any]) -> RunRecord:
     number = next_run(journal)
     journal.append("run", {"command": command, "identity": identity, "about": about}, run=number)

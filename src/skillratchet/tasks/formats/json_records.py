@@ -12,6 +12,8 @@ from skillratchet.core.files import read_text
 from skillratchet.core.text import column_key
 from skillratchet.tasks.formats.rows import Row, make_row
 
+_LAST_COMMA = re.compile(r",(?=\s*[\]}])")
+_STRING_OR_LAST_COMMA = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_LAST_COMMA.pattern}')
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 
@@ -30,7 +32,11 @@ def documents(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def _text(path: Path) -> str:
-    return read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    """Without a comma after a last item, which Video-MME's own template has."""
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    if not _LAST_COMMA.search(text):
+        return text
+    return _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or " ", text)
 
 
 def _list_start(path: Path, text: str, document: Any, known: set[str]) -> int | None:

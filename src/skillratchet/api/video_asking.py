@@ -1,0 +1,130 @@
+"""`video ask` and `video questions`."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from skillratchet.api.video_indexing import Place, VideoJob, load_senses
+from skillratchet.core.errors import StepLimitError, UserError
+from skillratchet.core.faults import describe
+from skillratchet.core.files import read_bytes, write_whole
+from skillratchet.core.identity import digest
+from skillratchet.core.protocols import Meter
+from skillratchet.core.values import Task
+from skillratchet.runner.calls import Outcome
+from skillratchet.runner.rollouts import raise_unless_own_failure
+from skillratchet.runner.runner import Runner
+from skillratchet.video.agent import own_skill
+from skillratchet.video.library import videos_at
+from skillratchet.video.questions import questions_on, with_balanced_answers
+from skillratchet.video.results import VideoAnswer, VideoQuestions
+
+
+def ask_video(
+    file: Place,
+    question: str,
+    *,
+    model: str | None = None,
+    subtitles: Place | None = None,
+    **settings: Any,
+) -> VideoAnswer:
+    """Answer a question on a video, with the times that support the answer.
+
+    A video with no tree is indexed first. Other keywords are settings, such as `skill`.
+    """
+    job, video = VideoJob("video ask", settings, model), Path(file)
+    if videos_at(video) != [video] or not question.strip():
+        raise UserError("Name one video file, and a question.")
+    agent, senses = job.parts.agent(), job.senses(subtitles)
+    skill = job.rigging.skill if job.rigging.skill.text else own_skill()
+    tree = job.parts.entry(str(video)).read_tree()
+    if is_due := not tree or bool(subtitles and tree.recipe != senses.recipe(video)):
+        load_senses(senses)
+    task = Task("question", question, media=(str(video),))
+
+    async def answer(meter: Meter) -> Outcome:
+        try:
+            return Outcome(asdict(await agent.answer(task, skill, meter)))
+        except Exception as error:
+            raise_unless_own_failure(error)
+            trace = error.trace if isinstance(error, StepLimitError) else ""
+            return Outcome({"reason": describe(error), "trace": trace})
+
+    async def whole(runner: Runner) -> dict[str, Any]:
+        made = await job.index(runner, senses, video) if is_due or not tree else tree
+        runner.stage = lambda: "answering"
+        name = digest(agent.identity, task.fingerprint, skill.fingerprint, made.recipe)
+        done = await runner.call(name, 0.0, answer, scope="video ask")
+        said: dict[str, Any] = runner.calls.redact(done.value)
+        return said
+
+    found, known = job.run(
+        task.fingerprint, [*agent.models, senses.vision if is_due else None], whole
+    )
+    return TypeAdapter(VideoAnswer).validate_python(known | (found or {}))
+
+
+def write_video_questions(
+    path: Place,
+    *,
+    out: Place = "questions.jsonl",
+    per_video: int = 3,
+    model: str | None = None,
+    **settings: Any,
+) -> VideoQuestions:
+    """Have a model write multiple-choice tasks on an indexed video, or on each in a folder."""
+    job, file = VideoJob("video questions", settings, model), Path(out)
+    if per_video < 1 or file.suffix.lower() != ".jsonl":
+        raise UserError("per_video must be 1 or more, and the name of out must end in .jsonl.")
+    entries = [job.parts.entry(str(each)) for each in videos_at(Path(path))]
+    videos = [e.video for e in {e.hash: e for e in entries[::-1]}.values() if e.read_tree()][::-1]
+    if not videos:
+        raise UserError(f"Nothing in {path} has a tree. Run `skillratchet video index` first.")
+    job.rigging.notes += [
+        f"{each.video} has no tree, and is left out." for each in entries if not each.read_tree()
+    ]
+    writer, seed = job.parts.model, job.rigging.settings.seed
+
+    async def of_one(runner: Runner, video: Path) -> list[dict[str, Any]]:
+        return await questions_on(runner, job.parts.finder_for(str(video)), writer, per_video, seed)
+
+    async def whole(runner: Runner) -> list[list[dict[str, Any]]]:
+        found, stop = await runner.in_parallel([partial(of_one, runner, each) for each in videos])
+        if stop:
+            raise stop
+        return [each or [] for each in found]
+
+    found, known = job.run([list(map(str, videos)), per_video, seed], [writer], whole)
+    if found is None:
+        return VideoQuestions(**known)
+    rows, stems = [], Counter(video.stem for video in videos)
+    for video, written in zip(videos, found, strict=True):
+        name = (
+            video.stem
+            if stems[video.stem] == 1
+            else f"{video.stem}-{job.parts.entry(str(video)).hash[:6]}"
+        )
+        about = {"video_id": name, "media": os.path.relpath(video, file.absolute().parent)}
+        about |= {"origin": "model-written", "written_by": writer.name}
+        kept = (each for each in written if "dropped" not in each)
+        rows += [{"question_id": f"{name}-{n}", **each, **about} for n, each in enumerate(kept, 1)]
+    text = "".join(json.dumps(row) + "\n" for row in with_balanced_answers(rows, seed))
+    if rows and file.exists() and read_bytes(file) != text.encode():
+        raise UserError(
+            f"{file} has other text. Name a new file with --out; nothing is paid twice."
+        )
+    if rows:
+        write_whole(file, text)
+    return VideoQuestions(
+        **known,
+        path=str(file) if rows else None,
+        questions=len(rows),
+        videos=len({row["video_id"] for row in rows}),
+        dropped=dict(Counter(q["dropped"] for each in found for q in each if "dropped" in q)),
+    )

@@ -1,0 +1,190 @@
+"""`video index`. Each caption, text and stretch of speech is journalled by the video's content."""
+
+import asyncio
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from skillratchet.core.chat import Message, Request
+from skillratchet.core.errors import UserError
+from skillratchet.core.files import write_whole
+from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.text import count, packaged_prompt, without_thinking
+from skillratchet.models.local_vision import sense
+from skillratchet.runner.calls import Outcome
+from skillratchet.runner.rollouts import raise_unless_own_failure
+from skillratchet.runner.runner import Runner
+from skillratchet.video.growing import Still, grow
+from skillratchet.video.library import Entry
+from skillratchet.video.listening import stretches
+from skillratchet.video.media import RATE, Media, as_jpeg
+from skillratchet.video.scanning import PACE, Scan, scan_frames
+from skillratchet.video.subtitles import find_subtitles, read_subtitles
+from skillratchet.video.tree import FORMAT, Cue, Tree, clock
+
+_SCAN = TypeAdapter(Scan)
+_CUT_SHORT, _LAST_FRAME = 3.0, 0.04  # seconds
+_PREAMBLE = re.compile(
+    r"(?i)^(?:in this (?:image|picture),? )?(?:(?:we|i) can see |th\w+ image shows )"
+)
+
+
+@dataclass(frozen=True)
+class Senses:
+    """None turns one off. `subtitles` is their file, or a folder of them."""
+
+    vision: Model | None
+    speech: str | None
+    reads_screen: bool
+    embedder: str | None
+    subtitles: Path | None
+
+    def subtitles_of(self, video: Path) -> Path | None:
+        given = self.subtitles
+        return given if given and given.is_file() else find_subtitles(video, given)
+
+    def recipe(self, video: Path) -> str:
+        subtitles, vision = self.subtitles_of(video), self.vision and self.vision.identity
+        heard = media_digest(str(subtitles)) if subtitles else None, self.speech
+        return digest(FORMAT, vision, heard, self.reads_screen, self.embedder)
+
+
+class Indexer:
+    """Of one video. Raises UserError if that cannot be read."""
+
+    def __init__(self, runner: Runner, senses: Senses, entry: Entry) -> None:
+        self._runner, self._senses, self._entry = runner, senses, entry
+        self.stage = "opening"
+
+    async def run(self) -> Tree:
+        senses, entry = self._senses, self._entry
+        media, file = Media(entry.video), senses.subtitles_of(entry.video)
+        cues = (read_subtitles(file) if file else []) or await asyncio.to_thread(media.subtitles)
+        scan = await self._scan(media)
+        if not cues and media.has_sound and senses.speech:
+            cues = await self._listen(media, senses.speech)
+        elif media.has_sound and media.stated_seconds - scan.seconds > _CUT_SHORT:
+            await asyncio.to_thread(deque, media.sound(), 0)  # to learn how far it goes
+        seconds = round(max(scan.seconds, media.reached) + _LAST_FRAME, 3)
+        if seconds == _LAST_FRAME and not scan.sightings:
+            raise UserError(f"{entry.video}: nothing in it can be decoded.")
+        late, cues = (
+            sum(cue.start >= seconds for cue in cues),
+            [c for c in cues if c.start < seconds],
+        )
+        captions, stills = await self._captions(scan), list[Still]()
+        for each in scan.sightings:
+            self.stage, image = f"reading {clock(each.time)}", entry.image(each.time)
+            caption = captions[each.described_by] if each.described_by is not None else None
+            text = await self._screen_text(image) if senses.reads_screen else ""
+            if caption is not None or (stills and text != stills[-1].text):
+                shown = stills[-1].caption if caption is None else caption
+                stills.append(Still(each.time, f"frames/{image.name}", shown, text))
+        notes = {
+            "It has no picture.": not media.has_picture,
+            "It has no sound.": not media.has_sound,
+            scan.damage or media.damage: scan.damage or media.damage,
+            f"It is cut off at {clock(seconds)} of {clock(media.stated_seconds)}.": (
+                media.stated_seconds - seconds > _CUT_SHORT
+            ),
+            f"Its subtitles have {count(late, 'cue')} after its end.": late,
+            "Some frames got no caption.": senses.vision and "" in captions.values(),
+        }
+        scenes = grow(seconds, scan.cuts, stills, cues)
+        made = len(captions) * bool(senses.vision), [note for note, holds in notes.items() if holds]
+        tree = Tree(
+            FORMAT, senses.recipe(entry.video), seconds, senses.embedder, scenes, cues, *made
+        )
+        texts, vectors = [each.text for each in tree.passages], None
+        if senses.embedder:
+            vectors = await asyncio.to_thread(sense("Embedder", senses.embedder).embed, texts)
+        entry.save(tree, vectors)
+        return tree
+
+    async def _scan(self, media: Media) -> Scan:
+        entry, file = self._entry, self._entry.folder / f"scan-{FORMAT}.json"
+        with suppress(OSError, ValueError):
+            scan = _SCAN.validate_json(file.read_bytes())
+            if all(entry.image(each.time).exists() for each in scan.sightings):
+                return scan
+
+        def frames() -> Iterator[tuple[float, Any]]:
+            for time, frame in media.frames(PACE):
+                self._go_on(f"scanning {clock(time)} of {clock(media.stated_seconds)}")
+                yield time, frame
+
+        def save(time: float, frame: Any) -> None:
+            write_whole(entry.image(time), as_jpeg(frame))
+
+        scan = await asyncio.to_thread(scan_frames, frames(), save)
+        scan.seconds, scan.damage = media.reached, media.damage
+        write_whole(file, json.dumps(asdict(scan)))
+        return scan
+
+    async def _listen(self, media: Media, model: str) -> list[Cue]:
+        cues, remaining = list[Cue](), stretches(media.sound())
+        while stretch := await asyncio.to_thread(next, remaining, None):
+            self._go_on(f"listening at {clock(stretch.times[0])}")
+            phrases = await self._once(
+                ("speech", model, stretch.times[0], len(stretch.times)),
+                lambda: sense("Ears", model).transcribe(stretch.samples, RATE),
+            )
+            cues += [Cue(*stretch.span(start, end), text) for start, end, text in phrases]
+        return sorted(cues, key=lambda cue: cue.start)
+
+    async def _screen_text(self, image: Path) -> str:
+        self._go_on(self.stage)
+        return str(
+            await self._once(("text", image.name), lambda: sense("ScreenReader").read(str(image)))
+        )
+
+    async def _captions(self, scan: Scan) -> dict[float, str]:
+        times = [each.time for each in scan.sightings if each.described_by == each.time]
+        if (vision := self._senses.vision) is None:
+            return dict.fromkeys(times, "")
+        found, stop = await self._runner.in_parallel(
+            [partial(self._caption, vision, t) for t in times]
+        )
+        if stop:
+            raise stop
+        return {time: caption or "" for time, caption in zip(times, found, strict=True)}
+
+    async def _caption(self, vision: Model, time: float) -> str:
+        image, question = self._entry.image(time), packaged_prompt(__package__, "caption")
+
+        async def work(meter: Meter) -> Outcome:
+            self.stage = f"describing {clock(time)}"
+            try:
+                done = await meter(vision, Request("", (Message("user", question, (str(image),)),)))
+            except Exception as error:  # such as a refusal of this frame
+                raise_unless_own_failure(error)
+                return Outcome({"caption": ""})
+            text = _PREAMBLE.sub("", " ".join(without_thinking(done.message.text).split()))
+            return Outcome({"caption": text[:1].upper() + text[1:]})
+
+        name = digest(vision.identity, question, image.name)
+        done = await self._runner.call(name, 0.0, work, scope=f"video {self._entry.hash}")
+        return str(self._runner.calls.redact(done.value["caption"]))
+
+    async def _once(self, name: Sequence[object], compute: Callable[[], Any]) -> Any:
+        calls, key = self._runner.calls, f"video {self._entry.hash}:{digest(name)}"
+
+        async def work() -> Outcome:
+            return Outcome({"found": calls.redact(await asyncio.to_thread(compute))})
+
+        done = calls.recorded(key) or await calls.for_free(key, work)
+        self._runner.journal.commit_soon()
+        return done.value["found"]
+
+    def _go_on(self, stage: str) -> None:
+        self.stage = stage
+        self._runner.check_time()

@@ -1,0 +1,62 @@
+"""Cutting sound into the stretches that a speech model takes. Silence costs nothing."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skillratchet.video.media import RATE
+
+Samples = NDArray[np.float32]
+_TICK = RATE // 10
+_WINDOW, _EARLIEST_END, _PAUSE = 300, 220, 4  # in ticks
+_SILENT = 0.002
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Up to 30 seconds, with long silences taken out. `times` has each tick's in the video."""
+
+    samples: Samples
+    times: list[float]
+
+    def span(self, start: float, end: float) -> tuple[float, float]:
+        """In the video, from seconds within the stretch. A phrase does not open with a pause."""
+        first, last = (min(int(10 * each), len(self.times) - 1) for each in (start, end))
+        edge = min(2 * _PAUSE, (last - first) // 3)
+        leaps = np.flatnonzero(np.diff(self.times) > 0.15).tolist()
+        first = max([first, *(n + 1 for n in leaps if first <= n <= first + edge)])
+        last = min([last, *(n for n in leaps if last - edge <= n < last)])
+        return self.times[first], self.times[max(first, last)]
+
+
+def stretches(sound: Iterable[Samples]) -> Iterator[Stretch]:
+    """Each ends at its quietest late moment, so that no word is cut."""
+    ticks: list[tuple[float, float, Samples]] = []  # loudness, time, samples
+    quiet_for = _PAUSE
+    for number, samples in enumerate(_ticks(sound)):
+        loudness = float(samples.std())
+        quiet_for = quiet_for + 1 if loudness < _SILENT else 0
+        if quiet_for <= _PAUSE:
+            ticks.append((loudness, number / 10, samples))
+        if len(ticks) == _WINDOW:
+            around = np.convolve([each[0] for each in ticks], np.ones(3), "same")
+            end = _EARLIEST_END + int(around[_EARLIEST_END:-1].argmin())
+            yield _joined(ticks[:end])
+            ticks = ticks[end:]
+    if any(each[0] >= _SILENT for each in ticks):
+        yield _joined(ticks)
+
+
+def _joined(ticks: list[tuple[float, float, Samples]]) -> Stretch:
+    return Stretch(np.concatenate([each[2] for each in ticks]), [each[1] for each in ticks])
+
+
+def _ticks(sound: Iterable[Samples]) -> Iterator[Samples]:
+    rest = np.zeros(0, np.float32)
+    for samples in sound:
+        rest = np.concatenate([rest, samples])
+        while len(rest) >= _TICK:
+            yield rest[:_TICK]
+            rest = rest[_TICK:]

@@ -1,0 +1,63 @@
+"""What the video commands return."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from skillratchet.core.values import Spend
+from skillratchet.video.viewing import Evidence
+
+Status = Literal["done", "incomplete"]
+
+
+@dataclass(frozen=True)
+class IndexedVideo:
+    """With a `problem` it has no `tree`, which is else the path of that file."""
+
+    path: str
+    problem: str = ""
+    tree: str | None = None
+    seconds: float = 0.0
+    scenes: int = 0
+    events: int = 0
+    frames: int = 0
+    captions: int = 0
+    notes: list[str] = field(default_factory=list)
+    reused: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoIndex:
+    id: int
+    status: Status
+    reason: str = ""
+    videos: list[IndexedVideo]
+    spend: Spend
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoAnswer:
+    """`frames` are the times that it looked at. With no `answer`, `reason` says why."""
+
+    id: int
+    status: Status
+    reason: str = ""
+    answer: str | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    steps: int = 0
+    frames: list[float] = field(default_factory=list)
+    trace: str = field(default="", repr=False)
+    spend: Spend
+
+
+@dataclass(frozen=True, kw_only=True)
+class VideoQuestions:
+    """`dropped` counts by reason: malformed, needs_no_video, unsupported or repeated."""
+
+    id: int
+    status: Status
+    reason: str = ""
+    path: str | None = None
+    questions: int = 0
+    videos: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    spend: Spend
