@@ -37,6 +37,8 @@ def main() -> int:
     as_json = "--json" in sys.argv[1:]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a script's background job
+        signal.signal(signal.SIGINT, lambda *_: None)  # users' tests must not inherit that
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)
         ours = sys.modules[command.__module__] in _MODULES
