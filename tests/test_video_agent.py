@@ -10,6 +10,7 @@ import pytest
 import toy
 from conftest import need
 from mock_provider import Say
+from PIL import Image
 from toy_video import HOSTED, index, slides, tree_of
 
 import skillratchet as sr
@@ -121,6 +122,31 @@ def test_a_diagnosis_names_the_stage(provider, change, step, stage):
     tasks = [row | change for row in rows]
     result = sr.learn(tasks, AGENT, teacher=Teacher(), budget=sr.Budget(60, usd=9), keep_going=True)
     assert [cause.startswith(stage) for cause in result.causes] == [True]
+
+
+def test_a_look_gets_the_frame_of_its_time_and_ask_notices_new_subtitles(provider):
+    slides("v.ts", ["red", "blue", "white"])
+    provider.script = lambda seen: "A wall."
+    frames = Path(index(".").videos[0].tree).with_name("frames")
+    Path("v.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\n左に見えるのは\n")
+    steps = calls(("look", {"times": [2, 8, 14], "question": "Hue?"}), ("submit", {"answer": "x"}))
+    provider.script = lambda seen: "Plain." if seen.user.startswith("Hue?") else steps(seen)
+    done = sr.ask_video("v.ts", "左に見える", model=HOSTED)
+    pixels = [Image.open(frames / f"{1000 * time:08}.jpg").getpixel((9, 9)) for time in (2, 8, 14)]
+    assert [[value > 128 for value in each] for each in pixels] == [[1, 0, 0], [0, 0, 1], [1, 1, 1]]
+    assert "said: 左に見えるのは" in done.trace
+
+
+def test_one_video_is_one_group_whatever_the_rows_call_it_and_init_keeps_the_skill(provider):
+    make_videos(provider, 2)
+    shutil.copy("videos/000.mp4", "videos/copy.mp4")
+    names = ["000", "000.mp4", "./videos/000.mp4", "copy", "001"]
+    toy.write_tasks(
+        {"video": name, "question": f"What is {name}?", "answer": "x"} for name in names
+    )
+    toy.cli("init", "--agent", AGENT)
+    assert toy.cli_json("run")["groups"] == 2
+    assert "from its index" in json.dumps(provider.seen[0].body)
 
 
 def test_a_missing_video_or_tree_is_refused_before_any_call(provider):

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -66,6 +67,25 @@ def test_each_layout_gives_the_same_tasks(source):
     run = sr.run(source, agent, videos="data")
     assert (run.score, run.groups) == (1, 2)
     assert json.loads(run.rollouts[1].trace) == ["-v1.mp4", "Counting", *PETS]
+
+
+def test_a_mere_video_column_is_metadata():
+    rows = [
+        {"question": f"Q{n}", "options": PETS, "answer": "A", "video": "" * n} for n in range(3)
+    ]
+    assert sr.run(rows, lambda task, skill: "B" if task.media else "A").groups == 3
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"candidates": ["C", "A", "D", "B"], "answer": "A"},
+        {"candidates": np.array(["C", "A", "D", "B"]), "correct_choice": 1},
+        {"options": ["A. C", "B. A", "C. D", "D. B"], "answer": "B"},
+    ],
+)
+def test_options_that_are_letters_are_answered_by_their_text(row):
+    assert sr.run([ASKED | {"video": "v"} | row], lambda task, skill: "A").score == 1
 
 
 def official_score(path):

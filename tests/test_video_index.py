@@ -53,7 +53,15 @@ def test_a_capped_run_resumes_and_a_copy_costs_nothing(provider):
     assert (done.id, [each.reused for each in done.videos]) == (stopped.id, [False, True])
     assert (done.videos[0].frames, len(provider.seen)) == (5, 4)
     Path("a/v.srt").write_text(SRT)
-    assert (len(tree_of(index("a/v.mp4").videos[0])["cues"]), len(provider.seen)) == (2, 4)
+    shared = index("a", workspace="other", video_index=".skillratchet/videos").videos
+    assert ([len(tree_of(each)["cues"]) for each in shared], len(provider.seen)) == ([2, 2], 4)
+
+
+def test_an_empty_caption_is_named_and_can_be_retried(provider):
+    slides("v.mp4", ["red", "blue"])
+    provider.script = lambda seen: "Red." * (len(provider.seen) != 2) or " "
+    assert "1 frame got no caption" in index("v.mp4", concurrency=1).videos[0].notes[-1]
+    assert (index("v.mp4", again=True).videos[0].captions, len(provider.seen)) == (2, 3)
 
 
 def test_a_provider_s_fault_is_no_empty_caption(provider, quick_retries):
@@ -71,6 +79,8 @@ def test_a_provider_s_fault_is_no_empty_caption(provider, quick_retries):
         ("v.SRT", "\ufeff" + SRT.replace("\n", "\r\n")),
         ("v.en.srt", SRT.replace("\n", "\r").replace(",", ".")),
         ("subtitle/v.srt", SRT.replace("\n\n2", "\n2")),
+        ("v.English.sdh.srt", SRT.replace("\n", "\r\r\n")),
+        ("v.mp4.srt", SRT.replace("0\nThe", "0\n\nThe")),
         ("v.vtt", VTT),
     ],
 )
@@ -127,6 +137,11 @@ def test_odd_files_give_a_tree_or_a_message_and_none_stops_the_folder():
     for name in ("cut.mkv", "headless.mp4"):
         compose(path := Path("in", name), 40, seed=0, speech=False)
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    slides("in/strange.avi", ["red"])
+    Path("in/strange.avi").write_bytes(
+        Path("in/strange.avi").read_bytes().replace(b"H264", b"QQQQ")
+    )
+    Path("in/code.ts").write_text("let a = 1")
     Path("in/empty.mp4").touch()
     Path("in/._turned.mp4").write_text("junk")
     flags = [f"--{name}=none" for name in ("speech", "embedder")]
@@ -146,6 +161,7 @@ def test_odd_files_give_a_tree_or_a_message_and_none_stops_the_folder():
         ["It has no picture."],
         40,
     )
+    assert ("no decoder" in found["strange"]["problem"], "code" in found) == (True, False)
     events = json.loads(Path(found["variable"]["tree"]).read_text())["scenes"][0]["children"]
     assert [round(event["start"]) for event in events] == [0, 9]
     (frame,) = Path(found["turned"]["tree"]).parent.glob("frames/*")

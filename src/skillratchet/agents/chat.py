@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from string import ascii_uppercase as LETTERS
 
 from skillratchet.agents.tools import PythonTool
 from skillratchet.core.chat import Message, Request
@@ -12,6 +11,7 @@ from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.text import placeholders, skill_placeholders, without_thinking
 from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.skills.layout import instructions_for, tool_description
+from skillratchet.tasks.options import with_options_listed
 
 CUT_OFF = "[the reply was cut off at the token limit]"
 
@@ -71,11 +71,4 @@ class ChatAgent:
         if self._labels:
             listed = f"Answer with exactly one of: {', '.join(self._labels)}"
             return f"{system}\n\n{listed}".strip(), question, self._labels
-        if not task.options:
-            return system, question, ()
-        if len(task.options) > len(LETTERS) or all(len(each) == 1 for each in task.options):
-            listed = "\n".join(task.options)
-            return system, f"{question}\n\nAnswer with exactly one of:\n{listed}", task.options
-        letters = tuple(LETTERS[: len(task.options)])
-        listed = "\n".join(map("{}. {}".format, letters, task.options))
-        return system, f"{question}\n\n{listed}\n\nAnswer with the letter of one option.", letters
+        return system, *with_options_listed(question, task.options)

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from skillratchet.api.parts import is_video
 from skillratchet.api.rigging import Rigging
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
@@ -82,7 +84,9 @@ class Project(Rigging):
     def _load_tasks(self, model: Model | None) -> tuple[list[Task], tuple[str, ...]]:
         settings, wanted = self.settings, skill_placeholders(self.skill.text)
         needs_answer = self.scorer.needs_answer
-        layout = Layout(settings.columns, settings.template, wanted, needs_answer, settings.videos)
+        layout = Layout(settings.columns, settings.template, wanted, needs_answer)
+        if settings.videos or is_video(settings.agent):
+            layout = replace(layout, videos=settings.videos, expects_videos=True)
         tasks, columns = load_tasks(settings.tasks, layout)
         if columns["answer"] == ["category"] and "answer" not in settings.columns:
             self.notes.append("The answers are read from the column 'category'.")

@@ -61,8 +61,9 @@ def init(flags: Mapping[str, Any]) -> Started:
     trial = {name: value for name, value in chosen.items() if not (new_skill and name == "skill")}
     project = Project(load_settings(None, trial), with_teacher=True)
     graph = project.parts.graph
-    if graph and graph.skills.own and not flags.keys() & {"skill", "skill_text"}:
-        new_skill = False  # its nodes have their own
+    has_own = project.parts.video or (graph and graph.skills.own)
+    if has_own and not flags.keys() & {"skill", "skill_text"}:
+        new_skill = False
         del chosen["skill"]
     files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
     files[FILE.name] = _config(chosen)

@@ -21,6 +21,7 @@ from skillratchet.runner.calls import Outcome
 from skillratchet.runner.rollouts import raise_unless_own_failure
 from skillratchet.runner.runner import Runner
 from skillratchet.video.agent import own_skill
+from skillratchet.video.indexing import Senses
 from skillratchet.video.library import videos_at
 from skillratchet.video.questions import questions_on, with_balanced_answers
 from skillratchet.video.results import VideoAnswer, VideoQuestions
@@ -32,6 +33,7 @@ def ask_video(
     *,
     model: str | None = None,
     subtitles: Place | None = None,
+    again: bool = False,
     **settings: Any,
 ) -> VideoAnswer:
     """Answer a question on a video, with the times that support the answer.
@@ -44,7 +46,9 @@ def ask_video(
     agent, senses = job.parts.agent(), job.senses(subtitles)
     skill = job.rigging.skill if job.rigging.skill.text else own_skill()
     tree = job.parts.entry(str(video)).read_tree()
-    if is_due := not tree or bool(subtitles and tree.recipe != senses.recipe(video)):
+    if tree:  # only its subtitles may be new
+        senses = Senses(None, None, False, tree.embedder, senses.subtitles, tree.sight)
+    if is_due := not tree or senses.subtitles_digest(video) not in (None, tree.subtitles):
         load_senses(senses)
     task = Task("question", question, media=(str(video),))
 
@@ -60,7 +64,7 @@ def ask_video(
         made = await job.index(runner, senses, video) if is_due or not tree else tree
         runner.stage = lambda: "answering"
         name = digest(agent.identity, task.fingerprint, skill.fingerprint, made.recipe)
-        done = await runner.call(name, 0.0, answer, scope="video ask")
+        done = await runner.call(name, 0.0, answer, scope="" if again else "video ask")
         said: dict[str, Any] = runner.calls.redact(done.value)
         return said
 

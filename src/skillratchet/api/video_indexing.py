@@ -1,7 +1,9 @@
 """`video index`, and what the other video commands share with it."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ from skillratchet.tasks.scorers.matching import ByTask
 from skillratchet.video.indexing import Indexer, Senses
 from skillratchet.video.library import videos_at
 from skillratchet.video.results import IndexedVideo, VideoIndex
+from skillratchet.video.subtitles import find_subtitles
 from skillratchet.video.tree import Tree
 from skillratchet.workspace.journal import writing
 from skillratchet.workspace.runs import begin_run, end_run, unfinished_run
@@ -83,8 +86,10 @@ class VideoJob:
         file = Path(subtitles) if subtitles else None
         return Senses(self.parts.vision(), ears, screen_text, meaning, file)
 
-    async def index(self, runner: Runner, senses: Senses, video: Path, place: str = "") -> Tree:
-        indexer = Indexer(runner, senses, self.parts.entry(str(video)))
+    async def index(
+        self, runner: Runner, senses: Senses, video: Path, place: str = "", again: bool = False
+    ) -> Tree:
+        indexer = Indexer(runner, senses, self.parts.entry(str(video)), again)
         runner.stage = lambda: f"{place}{video.name}: {indexer.stage}"
         return await indexer.run()
 
@@ -96,41 +101,66 @@ def index_videos(
     speech: str = SPEECH,
     embedder: str = EMBEDDER,
     screen_text: bool = True,
+    again: bool = False,
     **settings: Any,
 ) -> VideoIndex:
     """Make the tree of a video, or of each in a folder. One that has its tree costs nothing.
 
-    `speech` and `embedder` are Hugging Face names, or "none". Other keywords are settings.
+    `speech` and `embedder` are Hugging Face names, or "none". `again` retries the frames that got
+    no caption. Other keywords are settings.
     """
     job, videos = VideoJob("video index", settings), videos_at(Path(path))
     senses, done = job.senses(subtitles, speech, embedder, screen_text), dict[Path, IndexedVideo]()
-    if len(videos) > 1 and senses.subtitles and senses.subtitles.is_file():
-        raise UserError(f"{subtitles} is one file, and {path} has several videos. Name a folder.")
+    _check_subtitles(senses.subtitles, videos)
+    first_of: dict[str, Path] = {}  # of copies, one with subtitles stands for all
 
-    def note_if_current(video: Path) -> bool:
+    def summary(video: Path, tree: Tree, reused: bool) -> IndexedVideo:
+        frames = sum(len(event.children) for event in tree.events)
+        sizes = tree.seconds, len(tree.scenes), len(tree.events), frames, tree.captions
+        file = job.parts.entry(str(video)).tree_file
+        return IndexedVideo(str(video), "", str(file), *sizes, tree.words, tree.notes, reused)
+
+    @contextmanager
+    def apart(video: Path) -> Iterator[None]:
         try:
-            tree = (entry := job.parts.entry(str(video))).read_tree()
-            if tree and tree.recipe == senses.recipe(video):
-                done[video] = replace(_summary(video, tree, entry.tree_file), reused=True)
+            yield
         except (UserError, OSError) as error:
             done[video] = IndexedVideo(str(video), problem=str(error))
-        return video in done
+
+    for video in sorted(videos, key=lambda each: not senses.subtitles_of(each)):
+        with apart(video):
+            entry = job.parts.entry(str(video))
+            is_first, tree = first_of.setdefault(entry.hash, video) == video, entry.read_tree()
+            if is_first and tree and tree.recipe == senses.recipe(video) and not again:
+                done[video] = summary(video, tree, reused=True)
 
     async def index_all(runner: Runner) -> None:
         for number, video in enumerate(due, 1):
-            try:
-                if not note_if_current(video):  # a copy of an earlier one
-                    tree = await job.index(runner, senses, video, f"{number} of {len(due)}, ")
-                    done[video] = _summary(video, tree, job.parts.entry(str(video)).tree_file)
-            except UserError as error:
-                done[video] = IndexedVideo(str(video), problem=str(error))
+            with apart(video):
+                tree = await job.index(runner, senses, video, f"{number} of {len(due)}, ", again)
+                done[video] = summary(video, tree, reused=False)
 
-    if due := [video for video in videos if not note_if_current(video)]:
+    if due := sorted(video for video in first_of.values() if video not in done):
         load_senses(senses)
     _, known = job.run(os.fspath(path), [senses.vision] * bool(due), index_all)
+    for video in (each for each in videos if each not in done):
+        if first := done.get(first_of[job.parts.entry(str(video)).hash]):
+            notes = [*first.notes, f"It is a copy of {first.path}."]
+            done[video] = replace(first, path=str(video), notes=notes, reused=True)
     if len(videos) == 1 and (problem := next((each.problem for each in done.values()), "")):
         raise UserError(problem)
     return VideoIndex(**known, videos=[done[video] for video in videos if video in done])
+
+
+def _check_subtitles(given: Path | None, videos: list[Path]) -> None:
+    if given and given.is_file() and len(videos) > 1:
+        raise UserError(f"{given} is one file, and there are several videos. Name a folder.")
+    if given and given.is_dir():
+        found = [file for video in videos if (file := find_subtitles(video, given))]
+        if not (its := Counter(file for file in found if file.parent == given)):
+            raise UserError(f"{given} has no SRT or VTT file that is named after a video.")
+        if twice := [file for file, videos_with_it in its.items() if videos_with_it > 1]:
+            raise UserError(f"{twice[0]} fits several videos. Put each one's subtitles beside it.")
 
 
 def load_senses(senses: Senses) -> None:
@@ -138,9 +168,3 @@ def load_senses(senses: Senses) -> None:
     for kind, name in {"Ears": senses.speech, "Embedder": senses.embedder}.items():
         if name:
             sense(kind, name)
-
-
-def _summary(video: Path, tree: Tree, file: Path) -> IndexedVideo:
-    frames = sum(len(event.children) for event in tree.events)
-    sizes = tree.seconds, len(tree.scenes), len(tree.events), frames, tree.captions
-    return IndexedVideo(str(video), "", str(file), *sizes, tree.notes)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
-from string import ascii_uppercase as LETTERS
 from typing import TYPE_CHECKING
 
 from skillratchet.api.settings import Settings
@@ -75,9 +74,9 @@ class VideoParts:
         for task in tasks:
             if len(task.media) != 1 or not os.path.isfile(task.media[0]):  # noqa: PTH113
                 which = task.media[0].removeprefix("video ") if task.media else "its video"
-                raise UserError(f"{task.origin}: {which} is not found. Name its folder: --videos.")
-            if len(task.options) > len(LETTERS):
-                raise UserError(f"{task.origin}: more options than there are letters.")
+                raise UserError(
+                    f"{task.origin}: {which} is not found. --videos names their folder."
+                )
         recipes = {}
         for video in dict.fromkeys(task.media[0] for task in tasks):
             tree = self.entry(video).read_tree()

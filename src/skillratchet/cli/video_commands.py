@@ -54,6 +54,7 @@ def index(
     speech: str | None = None,
     embedder: str | None = None,
     screen_text: bool = True,
+    again: Switch = False,
     json: Json = False,
     flags: VideoFlags = _NONE,
 ) -> Outcome:
@@ -65,6 +66,7 @@ def index(
         speech: A Whisper model for videos with no subtitles, or none (openai/whisper-base).
         embedder: For search by meaning, or none (sentence-transformers/all-MiniLM-L6-v2).
         screen_text: Read the text on screen, as by default.
+        again: Retry the frames that got no caption.
     """
     from skillratchet.report.video import index_lines
 
@@ -72,7 +74,12 @@ def index(
         k: v for k, v in {"speech": speech, "embedder": embedder}.items() if v
     }
     done = sr.index_videos(
-        path, subtitles=subtitles, screen_text=screen_text, **models, **flags.settings()
+        path,
+        subtitles=subtitles,
+        screen_text=screen_text,
+        again=again,
+        **models,
+        **flags.settings(),
     )
     failed = CHECK_FAILED * any(each.problem for each in done.videos)
     return Outcome(done, lambda: index_lines(done), exit_code(done.status) or failed)
@@ -88,6 +95,7 @@ def ask(
     skill: Path | None = None,
     subtitles: Path | None = None,
     max_steps: int | None = None,
+    again: Switch = False,
     json: Json = False,
     flags: VideoFlags = _NONE,
 ) -> Outcome:
@@ -100,11 +108,12 @@ def ask(
         skill: A skill's file or folder, instead of the shipped one.
         subtitles: An SRT or VTT file, if not beside the video.
         max_steps: The most requests to that model (15).
+        again: Ask anew, though the same question has its result.
     """
     from skillratchet.report.video import answer_lines
 
     settings = flags.settings(skill=skill, max_steps=max_steps)
-    done = sr.ask_video(file, question, model=model, subtitles=subtitles, **settings)
+    done = sr.ask_video(file, question, model=model, subtitles=subtitles, again=again, **settings)
     failed = CHECK_FAILED * (not done.answer)
     return Outcome(done, lambda: answer_lines(done), exit_code(done.status) or failed)
 

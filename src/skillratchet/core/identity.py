@@ -9,7 +9,7 @@ import re
 from types import CodeType
 from typing import Any
 
-_MEDIA_SAMPLE = 1 << 20
+_MEDIA_SAMPLE, _MIDDLE_SAMPLES = 1 << 20, 16
 SCALARS = (str, int, float, bool)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -19,12 +19,15 @@ def digest(*parts: Any) -> str:
 
 
 def media_digest(path: str) -> str:
-    """A file's size and both its ends, since videos are too large to hash on every load."""
+    """A file's size and samples of it, since videos are too large to hash on every load."""
     if not os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, takes any string
         return path
     with open(path, "rb") as file:  # noqa: PTH123
         head = file.read(_MEDIA_SAMPLE)
         size = file.seek(0, os.SEEK_END)
+        for place in range(1, _MIDDLE_SAMPLES + 1) if size > 2 * _MEDIA_SAMPLE else ():
+            file.seek(size * place // (_MIDDLE_SAMPLES + 1))
+            head += file.read(_MEDIA_SAMPLE // _MIDDLE_SAMPLES)
         file.seek(max(size - _MEDIA_SAMPLE, 0))
         return f"{size}:{hashlib.sha256(head + file.read()).hexdigest()}"
 

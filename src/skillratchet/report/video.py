@@ -24,13 +24,17 @@ def index_lines(result: VideoIndex) -> Iterator[Line]:
         sizes = {"scene": each.scenes, "event": each.events, "frame": each.frames}
         parts = ", ".join(count(number, noun) for noun, number in sizes.items())
         made = "indexed before" if each.reused else count(each.captions, "caption")
+        made += f"; words from {each.words}" if each.words else "; no words"
         yield " ".join([f"{each.path}: {clock(each.seconds)}, {parts}; {made}.", *each.notes])
     yield from _ending(result)
 
 
 def answer_lines(result: VideoAnswer) -> Iterator[Line]:
     if result.status == "done":
-        yield result.answer or f"No answer. {result.reason}", "bold"
+        yield (
+            result.answer or f"No answer: {result.reason or 'it was empty'}. --again asks anew.",
+            "bold",
+        )
     for each in result.evidence:
         yield f"  {each.timestamp}  {excerpt(each.text, 160)}"
     if result.answer and not any(each.cited for each in result.evidence):

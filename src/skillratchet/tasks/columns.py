@@ -34,6 +34,7 @@ class Layout:
     wanted: Sequence[str] = ()
     needs_answer: bool = True
     videos: Path | None = None  # their folder, if not the task file's
+    expects_videos: bool = False
 
     def mapped(self) -> Columns:
         if unknown := set(self.columns) - set(USUAL_NAMES):

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.identity import digest
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
@@ -17,9 +17,10 @@ from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
 from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
-from skillratchet.tasks.video_layouts import is_on_videos, with_usual_columns
+from skillratchet.tasks.video_layouts import NAMES, by_video, is_on_videos, with_usual_columns
 
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
+_OPTIONS = {"options", "candidates", "choices"}
 _FORMULAS = ", an error, or a formula that was saved without its value"
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
 
@@ -28,8 +29,11 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     """The tasks in their given order, and the columns that were used."""
     if isinstance(source, str | os.PathLike):
         name, folder = os.fspath(source), Path(source).parent
-        folder = Path(source) if os.path.isdir(source) else folder  # noqa: PTH112
-        rows = _rows_of(Path(source), layout)
+        if os.path.isdir(source):  # noqa: PTH112
+            folder, layout = Path(source), replace(layout, expects_videos=True)
+            rows = _rows_of_folder(folder, layout)
+        else:
+            rows = list(read_rows(Path(source), layout.known()))
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         name, folder = "tasks", Path()
         items = source.to_dict("records") if hasattr(source, "to_dict") else source
@@ -39,35 +43,32 @@ def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]
     if not rows:
         raise UserError(f"{name}: there are no tasks in it.")
     present = list(dict.fromkeys(key for row in rows for key in row.cells))
-    if on_videos := is_on_videos(present) and "input" not in present:
+    if on_videos := is_on_videos(present, layout.expects_videos):
         rows = with_usual_columns(rows, layout.videos or folder)
         present = list(dict.fromkeys(key for row in rows for key in row.cells))
     layout = replace(layout, needs_answer=False) if is_coding(present) else layout
     columns = choose_columns(name, present, layout)
     _refuse_copied_answer(name, rows, columns)
     tasks = settle_answers([_task(row, columns, layout, folder) for row in rows])
-    tasks = _with_ids(list(map(_wherever_its_video_is, tasks)) if on_videos else tasks)
+    tasks = _with_ids(by_video(tasks) if on_videos else tasks)
     return _hide_telling_category(tasks), columns
 
 
-def _rows_of(source: Path, layout: Layout) -> list[Row]:
-    """In a folder, each JSON file has the questions of the video that it is named after."""
-    if not os.path.isdir(source):  # noqa: PTH112
-        return list(read_rows(source, layout.known()))
-    rows = []
-    for file in sorted(source.glob("[!.]*.json")):
-        for row in read_rows(file, layout.known()):
-            own = {} if is_on_videos(row.cells) else {"video_id": file.stem}
-            rows.append(Row(row.origin, row.cells | own, {**row.names, **{n: n for n in own}}))
-    if rows and not is_on_videos(rows[0].cells):
-        raise UserError(f"{source}: only questions on videos are read from a folder. Name a file.")
-    return rows
-
-
-def _wherever_its_video_is(task: Task) -> Task:
-    """Its id and its mark are the same on a machine that lacks the videos."""
-    mark = digest(replace(task, media=()).content, task.group)
-    return replace(task, id=task.id or mark[:12], given_mark=digest(mark, task.answer)[:16])
+def _rows_of_folder(folder: Path, layout: Layout) -> list[Row]:
+    """Each JSON file's questions are on the video that it is named after, unless they name one."""
+    files = sorted(folder.glob("[!.]*.json"))
+    rows = [(file.stem, row) for file in files for row in read_rows(file, layout.known())]
+    if any("question" not in row.cells or not _OPTIONS & {*row.cells} for _, row in rows):
+        raise UserError(
+            f"{folder}: a folder must hold only multiple-choice questions on videos. Name a file."
+        )
+    ids = [row.text("question_id") for _, row in rows if row.text("question_id")]
+    ids_restart, named = len(set(ids)) < len(ids), []
+    for video, row in rows:
+        own = {} if row.cells.keys() & NAMES else {"video_id": video}
+        own |= {"question_id": f"{video}-{row.text('question_id')}"} if ids_restart else {}
+        named.append(Row(row.origin, row.cells | own, {name: name for name in own} | {**row.names}))
+    return named
 
 
 def _record(item: Any) -> Any:
@@ -103,7 +104,10 @@ def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
         raise row.error(
             f"the answer ({one('answer')}) is empty{_FORMULAS * (', sheet ' in row.origin)}."
         )
-    options = without_letters(many("options"))
+    options = without_letters(listed := many("options"))
+    if tuple(listed) != options and all(len(each) == 1 and each.isalpha() for each in options):
+        # Such options are answered by their text, and the file's letter names a position.
+        answer = dict(zip(LETTERS, options, strict=False)).get(as_text(answer).upper(), answer)
     if "" in options:
         raise row.error("an option is empty, though a later one is not. Fill it or move them up.")
     if len(options) == 1:

@@ -21,6 +21,7 @@ _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(.*)", re.DOTALL)
 
 def split_list(cell: Any) -> list[str]:
     """A list, or one written into a cell as JSON, as Python, a line each or between bars."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell  # as pandas gives lists
     if isinstance(cell, dict):
         cell = cell["text"] if isinstance(cell.get("text"), list) else list(cell.values())
     if not isinstance(cell, list | tuple):
@@ -36,6 +37,17 @@ def split_list(cell: Any) -> list[str]:
     while items and not items[-1]:
         items.pop()
     return items
+
+
+def with_options_listed(question: str, options: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """The question as a model is asked it, and the valid replies."""
+    if not options:
+        return question, ()
+    if len(options) > len(LETTERS) or all(len(each) == 1 for each in options):
+        return "\n".join([f"{question}\n\nAnswer with exactly one of:", *options]), tuple(options)
+    listed = "\n".join(map("{}. {}".format, LETTERS, options))
+    asked = f"{question}\n\n{listed}\n\nAnswer with the letter of one option."
+    return asked, tuple(LETTERS[: len(options)])
 
 
 def without_letters(options: Sequence[str]) -> tuple[str, ...]:

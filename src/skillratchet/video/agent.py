@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
-from string import ascii_uppercase as LETTERS
 from typing import Literal
 
 from skillratchet.core.chat import Message, Request, Tool
@@ -16,6 +15,7 @@ from skillratchet.core.values import Reply, Skill, Task
 from skillratchet.skills.layout import instructions_for, is_for_all, tool_description
 from skillratchet.skills.storage import read_skill
 from skillratchet.tasks.choices import read_choice
+from skillratchet.tasks.options import with_options_listed
 from skillratchet.video.search import Finder
 from skillratchet.video.tree import clock, times_in
 from skillratchet.video.viewing import PARAMETERS, Evidence, Viewing
@@ -136,19 +136,15 @@ class VideoAgent:
         """A small local model that names no option is held to the letters."""
         if self._model.remote or not task.options or read_choice(answer, task.options) is not None:
             return answer
-        asked = (*messages, Message("user", "Answer with the letter of one option."))
-        letters = tuple(LETTERS[: len(task.options)])
+        asked = (*messages, Message("user", "Name only the option that you choose."))
+        letters = with_options_listed("", task.options)[1]
         return (await meter(self._model, Request(system, asked, choices=letters))).message.text
-
-
-def lettered(options: tuple[str, ...] | list[str]) -> str:
-    return "\n".join(map("{}. {}".format, LETTERS, options))
 
 
 def _opening(task: Task, viewing: Viewing, found: str) -> str:
     tree = viewing.finder.tree
     about = f"The video is {clock(tree.seconds)} long, with the scenes s1 to s{len(tree.scenes)}."
-    question = f"Question: {task.input}\n{lettered(task.options)}".strip()
+    question = with_options_listed(f"Question: {task.input}", task.options)[0]
     return f"{about} A search for the question found:\n{found}\n\n{question}"
 
 

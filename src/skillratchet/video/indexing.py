@@ -31,7 +31,7 @@ from skillratchet.video.scanning import PACE, Scan, scan_frames
 from skillratchet.video.subtitles import find_subtitles, read_subtitles
 from skillratchet.video.tree import FORMAT, Cue, Tree, clock
 
-_SCAN = TypeAdapter(Scan)
+_SCAN, _STILLS = TypeAdapter(Scan), TypeAdapter(list[Still])
 _CUT_SHORT, _LAST_FRAME = 3.0, 0.04  # seconds
 _PREAMBLE = re.compile(
     r"(?i)^(?:in this (?:image|picture),? )?(?:(?:we|i) can see |th\w+ image shows )"
@@ -47,48 +47,44 @@ class Senses:
     reads_screen: bool
     embedder: str | None
     subtitles: Path | None
+    earlier_sight: str = ""  # of a tree whose frames are kept as they are
+
+    @property
+    def sight(self) -> str:
+        own = digest(FORMAT, self.vision and self.vision.identity, self.reads_screen)[:12]
+        return self.earlier_sight or own
 
     def subtitles_of(self, video: Path) -> Path | None:
         given = self.subtitles
         return given if given and given.is_file() else find_subtitles(video, given)
 
+    def subtitles_digest(self, video: Path) -> str | None:
+        return media_digest(str(file)) if (file := self.subtitles_of(video)) else None
+
     def recipe(self, video: Path) -> str:
-        subtitles, vision = self.subtitles_of(video), self.vision and self.vision.identity
-        heard = media_digest(str(subtitles)) if subtitles else None, self.speech
-        return digest(FORMAT, vision, heard, self.reads_screen, self.embedder)
+        return digest(self.sight, self.subtitles_digest(video) or self.speech, self.embedder)
 
 
 class Indexer:
-    """Of one video. Raises UserError if that cannot be read."""
+    """Of one video. Raises UserError if that cannot be read. `again` retries empty captions."""
 
-    def __init__(self, runner: Runner, senses: Senses, entry: Entry) -> None:
-        self._runner, self._senses, self._entry = runner, senses, entry
+    def __init__(self, runner: Runner, senses: Senses, entry: Entry, again: bool) -> None:
+        self._runner, self._senses, self._entry, self._again = runner, senses, entry, again
         self.stage = "opening"
 
     async def run(self) -> Tree:
         senses, entry = self._senses, self._entry
-        media, file = Media(entry.video), senses.subtitles_of(entry.video)
-        cues = (read_subtitles(file) if file else []) or await asyncio.to_thread(media.subtitles)
+        media = Media(entry.video)
+        words, cues = await self._words(media)
         scan = await self._scan(media)
-        if not cues and media.has_sound and senses.speech:
-            cues = await self._listen(media, senses.speech)
-        elif media.has_sound and media.stated_seconds - scan.seconds > _CUT_SHORT:
+        if media.has_sound and media.stated_seconds - max(scan.seconds, media.reached) > _CUT_SHORT:
             await asyncio.to_thread(deque, media.sound(), 0)  # to learn how far it goes
         seconds = round(max(scan.seconds, media.reached) + _LAST_FRAME, 3)
         if seconds == _LAST_FRAME and not scan.sightings:
             raise UserError(f"{entry.video}: nothing in it can be decoded.")
-        late, cues = (
-            sum(cue.start >= seconds for cue in cues),
-            [c for c in cues if c.start < seconds],
-        )
-        captions, stills = await self._captions(scan), list[Still]()
-        for each in scan.sightings:
-            self.stage, image = f"reading {clock(each.time)}", entry.image(each.time)
-            caption = captions[each.described_by] if each.described_by is not None else None
-            text = await self._screen_text(image) if senses.reads_screen else ""
-            if caption is not None or (stills and text != stills[-1].text):
-                shown = stills[-1].caption if caption is None else caption
-                stills.append(Still(each.time, f"frames/{image.name}", shown, text))
+        stills, within = await self._stills(scan), [cue for cue in cues if cue.start < seconds]
+        described = [each for each in stills if each.time in scan.described]
+        blank = sum(not each.caption for each in described)
         notes = {
             "It has no picture.": not media.has_picture,
             "It has no sound.": not media.has_sound,
@@ -96,19 +92,56 @@ class Indexer:
             f"It is cut off at {clock(seconds)} of {clock(media.stated_seconds)}.": (
                 media.stated_seconds - seconds > _CUT_SHORT
             ),
-            f"Its subtitles have {count(late, 'cue')} after its end.": late,
-            "Some frames got no caption.": senses.vision and "" in captions.values(),
+            f"Its subtitles have {count(len(cues) - len(within), 'cue')} after its end.": (
+                cues != within
+            ),
+            f"{count(blank, 'frame')} got no caption; --again retries.": senses.vision and blank,
         }
-        scenes = grow(seconds, scan.cuts, stills, cues)
-        made = len(captions) * bool(senses.vision), [note for note, holds in notes.items() if holds]
         tree = Tree(
-            FORMAT, senses.recipe(entry.video), seconds, senses.embedder, scenes, cues, *made
+            format=FORMAT,
+            recipe=senses.recipe(entry.video),
+            sight=senses.sight,
+            subtitles=senses.subtitles_digest(entry.video),
+            words=words if within else "",
+            seconds=seconds,
+            embedder=senses.embedder,
+            scenes=grow(seconds, scan.cuts, stills, within),
+            cues=within,
+            captions=len(described) - blank,
+            notes=[note for note, holds in notes.items() if holds],
         )
         texts, vectors = [each.text for each in tree.passages], None
         if senses.embedder:
             vectors = await asyncio.to_thread(sense("Embedder", senses.embedder).embed, texts)
         entry.save(tree, vectors)
         return tree
+
+    async def _words(self, media: Media) -> tuple[str, list[Cue]]:
+        senses = self._senses
+        if (file := senses.subtitles_of(media.path)) and (cues := read_subtitles(file)):
+            return file.name, cues
+        if cues := await asyncio.to_thread(media.subtitles):
+            return "its own subtitles", cues
+        can_hear = media.has_sound and senses.speech
+        return "speech recognition", await self._listen(media, can_hear) if can_hear else []
+
+    async def _stills(self, scan: Scan) -> list[Still]:
+        """They are kept beside the tree, so that no workspace pays for them again."""
+        entry, file = self._entry, self._entry.folder / f"stills-{self._senses.sight}.json"
+        with suppress(OSError, ValueError):
+            stills = _STILLS.validate_json(file.read_bytes())
+            if not self._again or all(each.caption for each in stills):
+                return stills
+        captions, stills = await self._captions(scan), []
+        for each in scan.sightings:
+            self.stage, image = f"reading {clock(each.time)}", entry.image(each.time)
+            caption = captions[each.described_by] if each.described_by is not None else None
+            text = await self._screen_text(image) if self._senses.reads_screen else ""
+            if caption is not None or (stills and text != stills[-1].text):
+                shown = stills[-1].caption if caption is None else caption
+                stills.append(Still(each.time, f"frames/{image.name}", shown, text))
+        write_whole(file, _STILLS.dump_json(stills))
+        return stills
 
     async def _scan(self, media: Media) -> Scan:
         entry, file = self._entry, self._entry.folder / f"scan-{FORMAT}.json"
@@ -148,7 +181,7 @@ class Indexer:
         )
 
     async def _captions(self, scan: Scan) -> dict[float, str]:
-        times = [each.time for each in scan.sightings if each.described_by == each.time]
+        times = list(scan.described)
         if (vision := self._senses.vision) is None:
             return dict.fromkeys(times, "")
         found, stop = await self._runner.in_parallel(
@@ -173,6 +206,8 @@ class Indexer:
 
         name = digest(vision.identity, question, image.name)
         done = await self._runner.call(name, 0.0, work, scope=f"video {self._entry.hash}")
+        if self._again and done.replayed and not done.value["caption"]:
+            done = await self._runner.call(f"{self._entry.hash}:{name}", 0.0, work)
         return str(self._runner.calls.redact(done.value["caption"]))
 
     async def _once(self, name: Sequence[object], compute: Callable[[], Any]) -> Any:

@@ -15,7 +15,7 @@ from skillratchet.video.subtitles import tidy
 from skillratchet.video.tree import Cue, clock
 
 RATE, MOST_HOURS = 16_000, 24
-_LONGEST_SIDE, _AUDIO_GAP = 960, 0.5
+_LONGEST_SIDE, _AUDIO_GAP, _ROUNDING = 960, 0.5, 0.001
 
 
 class Media:
@@ -27,6 +27,11 @@ class Media:
             self._origin = (file.start_time or 0) / av.time_base
             self.stated_seconds = (file.duration or 0) / av.time_base
             self.has_picture, self.has_sound = bool(_picture(file)), bool(file.streams.audio)
+            main = _picture(file), file.streams.best("audio")
+            if any(stream is not None and stream.cctx is None for stream in main):
+                raise UserError(f"{path}: there is no decoder for it. Convert it, as to H.264.")
+            if "matroska" in file.format.name:  # its duration is the time of its end
+                self.stated_seconds = max(self.stated_seconds - self._origin, 0)
         if not (self.has_picture or self.has_sound):
             raise UserError(f"{path}: it has neither picture nor sound.")
         self._check_length(self.stated_seconds)
@@ -49,16 +54,19 @@ class Media:
                 yield self.reached, last
 
     def picture_at(self, wanted: float) -> bytes | None:
-        with self._open() as file:
-            if (stream := _picture(file)) is None:
-                return None
-            file.seek(int((self._origin + wanted) * av.time_base))
-            shown = None
-            for time, frame in self._decoded(file, stream):
-                if shown is not None and time > wanted:
-                    break
-                shown = frame
-            return None if shown is None else as_jpeg(shown)
+        """Some containers seek to after the time, so it may have to start further back."""
+        for start in (wanted, wanted - 10, wanted - 60, 0):
+            with self._open() as file:
+                if start > 0:
+                    file.seek(int((self._origin + start) * av.time_base))
+                shown = None
+                for time, frame in self._decoded(file, _picture(file)):
+                    if time > wanted + _ROUNDING and (shown is not None or start > 0):
+                        break
+                    shown = frame
+                if shown is not None or start <= 0:
+                    return None if shown is None else as_jpeg(shown)
+        return None
 
     def sound(self) -> Iterator[NDArray[np.float32]]:
         """Mono samples at RATE, with silence where the file has gaps."""

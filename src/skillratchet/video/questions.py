@@ -18,8 +18,7 @@ from skillratchet.runner.rollouts import raise_unless_own_failure
 from skillratchet.runner.runner import Runner
 from skillratchet.tasks.answers import normalise
 from skillratchet.tasks.choices import read_choice
-from skillratchet.tasks.options import without_letters
-from skillratchet.video.agent import lettered
+from skillratchet.tasks.options import with_options_listed, without_letters
 from skillratchet.video.search import Finder
 from skillratchet.video.tree import Passage, Tree
 from skillratchet.video.words import stems_of
@@ -108,10 +107,8 @@ async def _write_question(
 
     async def picks_it(position: int, opening: str, *more: str) -> bool:
         shown = [*_placed(options, position), *more]
-        asked = (
-            f"{opening}\n\n{question}\n{lettered(shown)}\n\nAnswer with the letter of one option."
-        )
-        request = Request("", (Message("user", asked),), choices=tuple(LETTERS[: len(shown)]))
+        asked, valid = with_options_listed(f"{opening}\n\n{question}", shown)
+        request = Request("", (Message("user", asked),), choices=valid)
         return read_choice((await meter(model, request)).message.text, shown) == position
 
     # Twice, with the answer moved, so that chance alone drops only one good question in 16.
@@ -135,8 +132,8 @@ def with_balanced_answers(questions: Sequence[dict[str, Any]], seed: int) -> lis
     rng, balanced = Random(seed), []
     positions = [n for _ in questions for n in rng.sample(range(_OPTIONS), _OPTIONS)]
     for each, position in zip(questions, positions, strict=False):
-        options = lettered(_placed([" ".join(o.split()) for o in each["options"]], position))
-        balanced.append(each | {"options": options.split("\n"), "answer": LETTERS[position]})
+        options = list(map("{}. {}".format, LETTERS, _placed(each["options"], position)))
+        balanced.append(each | {"options": options, "answer": LETTERS[position]})
     return balanced
 
 

@@ -21,6 +21,7 @@ class IndexedVideo:
     events: int = 0
     frames: int = 0
     captions: int = 0
+    words: str = ""  # where its subtitles are from
     notes: list[str] = field(default_factory=list)
     reused: bool = False
 

@@ -7,6 +7,7 @@ restless, and says nothing new. A change in a calm cell, such as a line of text,
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import median
 from typing import Any
 
@@ -40,6 +41,11 @@ class Scan:
     sightings: list[Sighting] = field(default_factory=list)
     seconds: float = 0.0
     damage: str = ""
+
+    @cached_property
+    def described(self) -> dict[float, None]:
+        """The times of the frames that get a caption of their own."""
+        return {each.time: None for each in self.sightings if each.described_by == each.time}
 
 
 def scan_frames(frames: Iterable[tuple[float, Any]], save: Callable[[float, Any], None]) -> Scan:

@@ -24,7 +24,7 @@ class Finder:
         self._db.execute(
             "CREATE VIRTUAL TABLE passages USING fts5(text, tokenize='porter unicode61')"
         )
-        texts = enumerate(each.text for each in tree.passages)
+        texts = enumerate(" ".join(words_of(each.text)) for each in tree.passages)
         self._db.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", texts)
 
     def __del__(self) -> None:

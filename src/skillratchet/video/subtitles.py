@@ -13,8 +13,8 @@ from skillratchet.core.files import read_text
 from skillratchet.video.tree import Cue, times_in
 
 _SUFFIXES, _MOST_BYTES = (".srt", ".vtt"), 32 << 20
-_LANGUAGE = re.compile(r"(?:\.[a-z]{2,3}(?:-\w{2,8})?)?")
-_MARKUP = re.compile(r"</?[A-Za-z][^<>\n]*>|<[\d:.]+>|\{\\[^}]*\}")
+_LANGUAGE = re.compile(r"(?:\.[a-z][a-z_-]+){0,3}")
+_MARKUP = re.compile(r"</?[A-Za-z][^<>\n]*>|<[\d:.]+>|\{\\[^}]*\}|\x1b\[[\d;]*m|\x00")
 _TIMING = re.compile(r"(?m)^[ \t]*\d[^\n]{0,40}->[^\n]*\d:\d[^\n]*")
 _TIME = r"((?:\d{1,2}:)?\d{1,4}:[0-5]\d(?:\.\d+)?)"
 _TIMES = re.compile(rf"{_TIME}\s*-+>\s*{_TIME}(?:\s.*)?")
@@ -27,29 +27,37 @@ def find_subtitles(video: Path, folder: Path | None) -> Path | None:
         each / name for each in video.absolute().parents[:2] for name in ("subtitle", "subtitles")
     ]
     for home in filter(None, [folder, video.parent, *near]):
-        named = (
-            f for f in home.glob(f"{glob.escape(video.stem)}.*") if f.suffix.lower() in _SUFFIXES
-        )
-        found = [f for f in named if _LANGUAGE.fullmatch(f.stem.removeprefix(video.stem))]
-        if found:
-            return min(found, key=lambda f: (f.stem != video.stem, ".en" not in f.name, f.name))
+        labels = {
+            file: file.stem.removeprefix(video.stem).removeprefix(video.suffix).lower()
+            for file in home.glob(f"{glob.escape(video.stem)}.*")
+            if file.suffix.lower() in _SUFFIXES
+            if file.stem == video.stem or not file.with_suffix(video.suffix).exists()
+        }
+        if found := [file for file, label in labels.items() if _LANGUAGE.fullmatch(label)]:
+            return min(
+                found, key=lambda f: (bool(labels[f]), ".en" not in labels[f], len(f.name), f)
+            )
     return None
 
 
 def read_subtitles(path: Path) -> list[Cue]:
     """SRT and VTT alike: a line of times, and its text up to an empty line or the next cue."""
-    text = re.sub(r"\r\n?", "\n", read_text(path, limit=_MOST_BYTES)).replace("\ufeff", "")
+    text = re.sub(r"\r*\n|\r", "\n", read_text(path, limit=_MOST_BYTES)).replace("\ufeff", "")
+    is_vtt = text.lstrip().startswith("WEBVTT")
     timings, cues = list(_TIMING.finditer(text)), []
     for timing, following in zip_longest(timings, timings[1:]):
         if not (times := _TIMES.fullmatch(timing[0].replace(",", ".").strip())):
             line = text.count("\n", 0, timing.start()) + 1
             raise UserError(f"{path}, line {line}: a time must be like 00:01:02,500.")
-        body, gap, _ = text[timing.end() : following and following.start()].partition("\n\n")
+        rest = text[timing.end() : following and following.start()]
+        if not is_vtt and re.match(r"\n++\D", rest):  # an empty line may precede the text
+            rest = rest.lstrip("\n")
+        body, gap, _ = rest.partition("\n\n")
         if following and not gap:
             body = re.sub(r"\n *\d+ *\n\Z", "", body)  # the next one's number
         start, end = times_in(f"{times[1]} {times[2]}")
         cues.append(Cue(start, end, body))
-    if not timings and text.replace("WEBVTT", "").strip():
+    if not timings and text.strip() and not is_vtt:
         raise UserError(f"{path}: it has no line of times, such as 00:01:02,500 --> 00:01:04,000.")
     return tidy(cues)
 

@@ -54,10 +54,17 @@ class Passage:
 
 @dataclass(frozen=True)
 class Tree:
-    """`recipe` changes with the models and the subtitles that it was made from."""
+    """`recipe` changes with the models and the subtitles that it was made from.
+
+    `sight` names what saw its frames, and `subtitles` its file of those. `words` says whence the
+    cues are.
+    """
 
     format: int
     recipe: str
+    sight: str
+    subtitles: str | None
+    words: str
     seconds: float
     embedder: str | None
     scenes: list[Node]

@@ -2,6 +2,7 @@
 
 import re
 
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
 _COMMON = re.compile(
     "a|an|the|of|to|in|on|at|by|for|with|from|as|and|or|but|is|are|was|were|be|been|it|its|this|that|"
     "there|they|we|you|he|she|i|what|which|who|when|where|why|how|do|does|did|has|have|had|can|will|"
@@ -10,7 +11,9 @@ _COMMON = re.compile(
 
 
 def words_of(text: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+", text.casefold()) if not _COMMON.fullmatch(word)]
+    """In scripts that have no spaces, each character is one."""
+    words = re.findall(r"[^\W_]+", _UNSPACED.sub(r" \g<0> ", text.casefold()))
+    return [word for word in words if not _COMMON.fullmatch(word)]
 
 
 def stems_of(text: str) -> set[str]:

@@ -28,7 +28,8 @@ def rows(selection: Selection) -> Iterator[Row]:
     for _, document in documents(selection.path):
         for video in document if isinstance(document, list) else [document]:
             for each in video["questions"]:
-                options = without_letters(list(map(as_text, each["options"])))
+                options = without_letters(listed := list(map(as_text, each["options"])))
+                options = tuple(listed) if all(len(o) == 1 for o in options) else options
                 response = "" if each.get(_NO_ANSWER) else as_text(each["response"])
                 chosen = read_choice(response, options)
                 origin = f"{selection.path}, question {each['question_id']}"
@@ -50,7 +51,7 @@ def as_result_file(scored: Sequence[tuple[Task, ResultRow]]) -> list[dict[str, A
 
     It also leaves out what has no letter, so a failure that names no option gets a wrong one.
     """
-    videos: dict[str | None, dict[str, Any]] = {}
+    videos: dict[Any, dict[str, Any]] = {}
     for task, row in scored:
         cells = {column_key(name): cell for name, cell in task.metadata.items()}
         right = read_choice(as_text(task.answer), task.options)
@@ -58,8 +59,11 @@ def as_result_file(scored: Sequence[tuple[Task, ResultRow]]) -> list[dict[str, A
             raise UserError(f"{task.origin}: Video-MME has up to four options, right or wrong.")
         chosen = right if row.score else read_choice(row.output or "", task.options)
         is_unread = not row.score and chosen in (None, right)
-        about = {"video_id": task.group, **{name: cells.get(name) for name in _OF_A_VIDEO}}
-        videos.setdefault(task.group, about | {"questions": []})["questions"].append(
+        about = {
+            "video_id": (video := cells.get("video_id", task.group)),
+            **{name: cells.get(name) for name in _OF_A_VIDEO},
+        }
+        videos.setdefault(video, about | {"questions": []})["questions"].append(
             {
                 "question_id": task.id,
                 "task_type": task.category,
