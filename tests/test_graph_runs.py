@@ -139,7 +139,8 @@ def test_a_step_back_hands_over_the_note_and_supersedes_what_follows():
         ("c -> a", 1, "Too short.")
     ]
     assert [each.superseded_by for each in run.artifacts] == ["attempt 2 of a", None]
-    assert all(record["reason"] for record in toy.records("step") if "state" in record)
+    events = [each for record in toy.records("step") for each in record["events"]]
+    assert {bool(each["reason"]) for each in events if "state" in each} == {True}
 
 
 def test_a_superseded_file_satisfies_nothing():

@@ -47,8 +47,8 @@ def retry_node(
         number = latest_run(journal, run).number
     with writing(Path(workspace), "graph retry") as journal:
         state, root = job.stored_state(journal, number), job.run_folder(journal, number)
-        for event in stepping.retry(state, node, Redactor()(note), steps, root):
-            job.record(journal, number, state, event)
+        events = stepping.retry(state, node, Redactor()(note), steps, root)
+        job.record(journal, number, state, events)
         return graph_run(journal, latest_run(journal, number))
 
 

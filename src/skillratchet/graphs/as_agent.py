@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
@@ -149,14 +149,15 @@ class _InRollout:
         self._meter, self._state = meter, state
         self.usd: float | None = 0.0
 
-    def record(self, event: Event) -> None:
-        self._state.apply(event, time.time())
+    def record(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._state.apply(event, time.time())
 
     async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
         outcome = await work(self._meter)
         usd = action.usd if outcome.usd is None else outcome.usd
         self.usd = None if usd is None or self.usd is None else Bill.total(self.usd, usd)
-        self.record(ending(outcome.value))
+        self.record([ending(outcome.value)])
 
 
 def _suspects(state: State) -> list[str]:

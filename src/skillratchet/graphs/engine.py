@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -30,8 +30,8 @@ Ending = Callable[[dict[str, Any]], Event]  # from what the node said
 class Host(Protocol):
     """What a run is recorded in, and paid for through."""
 
-    def record(self, event: Event) -> None:
-        """Keep it, and apply it to the run's state."""
+    def record(self, events: Iterable[Event]) -> None:
+        """Apply each to the run's state before the next is made, and keep them as one."""
 
     async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
         """Do the work, and record the event that it ends in."""
@@ -122,22 +122,9 @@ class Engine:
             starts = self._advance()
 
     def _advance(self) -> list[Start]:
-        """A step back waits for the nodes that it would redo, since they share the folder."""
         starts: list[Start] = []
-        nodes = self._state.nodes
         try:
-            if (
-                self._failed
-                and not self._error
-                and not any(n in self._doomed for n in self._running)
-            ):
-                failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
-                self._record_all(stepping.steps_back(self._state, failed))
-                self._take_stock(doomed)
-            while self._due and len(self._running) < self._setting.concurrency and not self._error:
-                del self._due[node := next(iter(self._due))]
-                if node not in self._doomed and nodes[node].state != "blocked":
-                    starts += self._start(node)
+            self._host.record(self._next_events(starts))
         except Exception as error:  # such as a full disk
             self._error = error
         if not self._running:
@@ -145,6 +132,18 @@ class Engine:
                 return self._advance()
             self._idle.set()
         return starts
+
+    def _next_events(self, starts: list[Start]) -> Iterator[Event]:
+        """A step back waits for the nodes that it would redo, since they share the folder."""
+        nodes = self._state.nodes
+        if self._failed and not self._error and self._doomed.keys().isdisjoint(self._running):
+            failed, doomed, self._failed, self._doomed = self._failed, self._doomed, [], {}
+            yield from stepping.steps_back(self._state, failed)
+            self._take_stock(doomed)
+        while self._due and len(self._running) < self._setting.concurrency and not self._error:
+            del self._due[node := next(iter(self._due))]
+            if node not in self._doomed and nodes[node].state != "blocked":
+                yield self._start(node, starts)
 
     def _take_stock(self, names: Iterable[str]) -> None:
         nodes = self._state.nodes
@@ -156,17 +155,16 @@ class Engine:
             if not self._waits_for[node] and nodes[node].state in ("pending", "ready", "running"):
                 self._due[node] = None
 
-    def _start(self, node: str) -> list[Start]:
+    def _start(self, node: str, starts: list[Start]) -> Event:
         wanted = self._contracts.inputs.get(node, ())
         inputs, missing = gather_inputs(wanted, self._state, self._setting.root)
         if missing:
             code, reason = "missing_required_input", missing_input(missing)
-            self._host.record({"node": node, "state": "blocked", "code": code, "reason": reason})
-            return []
-        started = {"node": node, "state": "running", "reason": "Its inputs are there."}
-        self._host.record(started | {"definition": self._definitions.get(node, "")})
+            return {"node": node, "state": "blocked", "code": code, "reason": reason}
         self._running.add(node)
-        return [(node, inputs)]
+        starts.append((node, inputs))
+        started = {"node": node, "state": "running", "reason": "Its inputs are there."}
+        return started | {"definition": self._definitions.get(node, "")}
 
     async def _attempt(self, node: str, inputs: list[Artifact]) -> None:
         progress, action = self._state.nodes[node], self._actions[node]
@@ -201,7 +199,7 @@ class Engine:
         else:
             reason = f"entry_failed: {self._state.nodes[node].reason}"
             self._host.record(
-                {"node": node, "state": "blocked", "code": "entry_failed", "reason": reason}
+                [{"node": node, "state": "blocked", "code": "entry_failed", "reason": reason}]
             )
 
     async def _work(self, node: str, inputs: list[Artifact], meter: Meter) -> Outcome:
@@ -244,7 +242,3 @@ class Engine:
                 shutil.copy(root / kept.path, copy)
                 files[kept.name] = kept.hash
         return Outcome(said | {"folder": folder, "files": files}, usd)
-
-    def _record_all(self, events: Iterable[Event]) -> None:
-        for event in events:
-            self._host.record(event)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +33,20 @@ def stored_state(journal: Journal, run: int) -> State:
     assert outline
     state = State(outline.body)
     for each in journal.records("step", "finish", run=run):
-        if event := each.body if each.kind == "step" else each.body.get("step"):
+        for event in each.body.get("events", ()):
             state.apply(event, each.at)
     return state
 
 
-def record(journal: Journal, run: int, state: State, event: Event) -> None:
-    journal.append("step", event, run=run)
-    state.apply(event, time.time())
+def record(journal: Journal, run: int, state: State, events: Iterable[Event]) -> None:
+    applied = []
+    try:
+        for event in events:
+            state.apply(event, time.time())
+            applied.append(event)
+    finally:
+        if applied:
+            journal.append("step", {"events": applied}, run=run)
 
 
 def last_active(journal: Journal) -> int | None:
@@ -82,8 +88,8 @@ class _OnRunner:
         self._dearest: dict[Action, float] = {}
         self._first_attempt = asyncio.Lock()
 
-    def record(self, event: Event) -> None:
-        record(self._runner.journal, self._runner.run, self._state, event)
+    def record(self, events: Iterable[Event]) -> None:
+        record(self._runner.journal, self._runner.run, self._state, events)
 
     async def attempt(self, key: str, action: Action, work: Work, ending: Ending) -> None:
         """Under the user's own cap, attempts whose cost nothing tells go one at a time."""
@@ -92,7 +98,7 @@ class _OnRunner:
         async def judged(meter: Meter) -> Outcome:
             said = (outcome := await work(meter)).value
             said |= {name: runner.calls.redact(said[name]) for name in ("note", "output")}
-            return Outcome(said, outcome.usd, stored=False, extra={"step": ending(said)})
+            return Outcome(said, outcome.usd, stored=False, extra={"events": [ending(said)]})
 
         if runner.rig.own_cap and action.usd is None and action not in dearest:
             async with self._first_attempt:
@@ -100,7 +106,7 @@ class _OnRunner:
         else:
             outcome = await runner.call_anew(key, dearest.get(action, action.usd or 0.0), judged)
         assert outcome.extra
-        self._state.apply(outcome.extra["step"], time.time())
+        self._state.apply(outcome.extra["events"][0], time.time())
         is_unpriced = outcome.usd is None and action.usd is None and not outcome.value["code"]
         if runner.rig.own_cap and is_unpriced:
             raise UserError(
@@ -143,12 +149,11 @@ async def run_graph(
     changed = {
         n for n, a in actions.items() if any(edited & {*each.scripts} for each in a.commands)
     }
-    for event in after_changes(state, setting.definitions, changed):
-        host.record(event)
-    host.record({"made": [word for word, found in scripts.items() if not found]})
+    host.record(after_changes(state, setting.definitions, changed))
+    host.record([{"made": [word for word, found in scripts.items() if not found]}])
     try:
         await Engine(workflow, actions, setting, state, host).run()
     except Stopped as stop:
         rest["stop"] = str(stop)
     left = script_digests(actions, setting.workdir)
-    host.record(rest | {"scripts": left, "made": [w for w in left if left[w] != scripts[w]]})
+    host.record([rest | {"scripts": left, "made": [w for w in left if left[w] != scripts[w]]}])
