@@ -21,7 +21,7 @@ os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 
-TEXT, REPEATS = "word " * 200, 3
+TEXT, REPEATS = "word " * 200, 7
 
 
 class Shared(TypedDict):

@@ -28,7 +28,7 @@ from skillratchet.video.search import Finder
 from skillratchet.video.tree import clock
 
 HOME, KINDS = FOLDER / "video", ("speech", "text", "picture")
-WORKSPACE, SEED, EVEN_FRAMES, QUESTIONS = HOME / "workspace", 100, 64, 24
+WORKSPACE, SEED, EVEN_FRAMES, QUESTIONS = HOME / "workspace", 200, 64, 24
 SMALL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 

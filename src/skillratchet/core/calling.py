@@ -3,9 +3,12 @@
 import asyncio
 import contextvars
 import inspect
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from skillratchet.core.errors import Interrupted, TimeLimitError, UserError
@@ -13,6 +16,9 @@ from skillratchet.core.identity import name_of
 from skillratchet.core.threads import run_in_thread
 
 _TICKS = 20
+_QUICK_SECONDS, _WAIT_SECONDS = 0.0001, 0.001
+_quick: set[int] = set()
+_awaited: set[object] = set()
 
 
 def check_signature(function: Any, role: str, *parameters: str) -> None:
@@ -60,25 +66,49 @@ async def _on_loop(work: Awaitable[Any], seconds: float | None) -> Any:
 async def _in_thread(
     function: Callable[..., Any], arguments: tuple[Any, ...], seconds: float | None
 ) -> Any:
+    """For a lone call of a function that was quick, the loop waits: a wake-up costs more."""
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    future = loop.create_future()
+    future, ended = loop.create_future(), SimpleQueue[tuple[Any, BaseException | None]]()
+    loop_waits = id(function) in _quick and not _awaited
 
     def settle(result: Any, error: BaseException | None) -> None:
         if not future.done():
             future.set_exception(error) if error else future.set_result(result)
 
+    def collect(patience: float = 0) -> None:
+        with suppress(Empty):
+            settle(*ended.get(timeout=patience))
+
+    def report(result: Any, error: BaseException | None) -> None:
+        ended.put((result, error))
+        if not loop_waits:
+            loop.call_soon_threadsafe(collect)
+
     def work() -> Callable[[], object]:
+        began = time.perf_counter()
         try:
-            outcome = context.run(function, *arguments), None
+            return partial(report, context.run(function, *arguments), None)
         except BaseException as error:
-            outcome = None, _carried(error)  # type: ignore[assignment]
-        return partial(loop.call_soon_threadsafe, settle, *outcome)
+            return partial(report, None, _carried(error))
+        finally:
+            is_quick = time.perf_counter() - began < _QUICK_SECONDS
+            (_quick.add if is_quick else _quick.discard)(id(function))
 
     run_in_thread(work)
-    timer = loop.call_later(seconds, lambda: settle(None, _late(seconds))) if seconds else None
+    if loop_waits:
+        collect(_WAIT_SECONDS)
+        loop_waits = False
+        collect()  # it may have ended just before that
+    timer = None
     try:
+        _awaited.add(future)
+        if future.done():
+            await asyncio.sleep(0)
+        elif seconds:
+            timer = loop.call_later(seconds, lambda: settle(None, _late(seconds)))
         return await future
     finally:
+        _awaited.discard(future)
         if timer:
             timer.cancel()
 

@@ -112,6 +112,10 @@ def _parse(path: Path) -> Any:
         raise UserError(f"{path}: not valid YAML ({excerpt(error)}).") from error
 
 
+_PARTS = Graph, Node, Edge, Kind, Output
+_UNSET: tuple[object, ...] = None, (), {}, ""
+
+
 class _Binding:
     """Parameters go into parsed values, so none can change the graph's shape."""
 
@@ -126,11 +130,11 @@ class _Binding:
             raise UserError(f"{self._name}: more than the limit of {MAX_VALUES:,} values.")
         if isinstance(value, str) and key not in _LISTS and "{{" not in value:
             return value
-        if isinstance(value, Graph | Node | Edge | Kind | Output):
-            value = {_KEYS.get(k, k): v for k, v in vars(value).items() if v not in (None, (), {})}
+        if isinstance(value, _PARTS):
+            value = {_KEYS.get(k, k): v for k, v in vars(value).items() if v not in _UNSET}
         if key in _LISTS and isinstance(value, str | Mapping):
             value = [value]
-        if isinstance(value, Mapping):
+        if isinstance(value, (dict, Mapping)):  # the first is quicker to tell
             where = _place(value) or where
             given = {
                 k: v for k, v in value.items() if v is not None and (v != "" or key == "params")

@@ -5,6 +5,7 @@ import re
 import threading
 import zlib
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from skillratchet.models.pretrained import load, load_weights
 
 Samples = NDArray[np.float32]
 _TIMED = re.compile(r"<\|(\d+\.\d+)\|>([^<]+)(?=<\|(\d+\.\d+)\|>|<|$)")
-_BABBLE = 2.4  # over music Whisper repeats itself, which compresses by more than this
+_BABBLE, _MOST_REPEATS = 2.4, 3  # speech compresses by less than the first
 _TEXTS_AT_ONCE, _SURE_TEXT = 32, 0.7
 
 
@@ -68,14 +69,19 @@ class Ears:
         timed = _TIMED.findall(
             self._processor.tokenizer.decode(tokens, decode_with_timestamps=True)
         )
-        said = "".join(text for _, text, _ in timed).encode()
-        if len(said) > _BABBLE * len(zlib.compress(said)):
-            return []
+        timed = _without_babble(timed)
         return [
             (min(float(start), seconds), min(float(end or seconds), seconds), text.strip())
             for start, text, end in timed
             if re.search(r"\w", text)
         ]
+
+
+def _without_babble(timed: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """Over music Whisper says one thing again and again, in one phrase or in many."""
+    runs = (list(run) for _, run in groupby(timed, key=lambda phrase: phrase[1]))
+    kept = (phrase for run in runs if len(run) <= _MOST_REPEATS for phrase in run)
+    return [p for p in kept if len(said := p[1].encode()) < _BABBLE * len(zlib.compress(said))]
 
 
 class ScreenReader:

@@ -11,7 +11,7 @@ from skillratchet.video.media import RATE
 Samples = NDArray[np.float32]
 _TICK = RATE // 10
 _WINDOW, _EARLIEST_END, _PAUSE = 300, 220, 4  # in ticks
-_SILENT = 0.002
+_SILENT, _EDGE = 0.002, 0.45
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,19 @@ class Stretch:
     times: list[float]
 
     def span(self, start: float, end: float) -> tuple[float, float]:
-        """In the video, from seconds within the stretch. A phrase does not open with a pause."""
+        """In the video, from seconds within the stretch.
+
+        A model's times are rough, so a small part across a long silence is another phrase's.
+        """
         first, last = (min(int(10 * each), len(self.times) - 1) for each in (start, end))
-        edge = min(2 * _PAUSE, (last - first) // 3)
-        leaps = np.flatnonzero(np.diff(self.times) > 0.15).tolist()
-        first = max([first, *(n + 1 for n in leaps if first <= n <= first + edge)])
-        last = min([last, *(n for n in leaps if last - edge <= n < last)])
+        leaps, edge = np.flatnonzero(np.diff(self.times) > 0.15).tolist(), _EDGE * (last - first)
+
+        def is_stray(ticks: int, is_whole: bool) -> bool:
+            return ticks <= min(2 * _PAUSE, edge) or (ticks <= edge and not is_whole)
+
+        opens, closes = (any(abs(n - at) <= _PAUSE for n in [0, *leaps]) for at in (first, last))
+        first = max([first, *(n + 1 for n in leaps if n >= first and is_stray(n - first, opens))])
+        last = min([last, *(n for n in leaps if n < last and is_stray(last - n, closes))])
         return self.times[first], self.times[max(first, last)]
 
 
