@@ -3,15 +3,18 @@ BIN := .venv/bin
 PROGRAMS := tests/programs
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-package test-programs lint
+.PHONY: demo test test-package test-models test-programs lint
 
 demo: .venv/.local
 	$(BIN)/skillratchet demo
 
-test: test-package test-programs
+test: test-package test-models test-programs
 
 test-package: .venv/.dev
-	$(BIN)/pytest -m "not programs"
+	$(BIN)/pytest -m "not model and not programs"
+
+test-models: .venv/.dev
+	$(BIN)/pytest -m model -p no:cacheprovider
 
 test-programs: .venv/.dev $(PROGRAMS)/node_modules
 	$(PROGRAMS)/offline $(BIN)/pytest -m programs -p no:cacheprovider
