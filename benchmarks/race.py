@@ -124,9 +124,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("course", choices=COURSES)
     parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--only", nargs="+", help="these worlds or presets")
     options = parser.parse_args()
     names, budgets = COURSES[options.course]
-    seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
+    names, seeds = (
+        options.only or names,
+        range(options.first_seed, options.first_seed + options.seeds),
+    )
     with worker_pool() as pool:
         run_all = partial(Results("race").of_all, mapper=pool.map)
         gains = {name: race(run_all, name, budgets, seeds) for name in names}
