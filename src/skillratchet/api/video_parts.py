@@ -42,8 +42,8 @@ class VideoParts:
     def model(self) -> Model:
         return self._parts.model(str(self._settings.agent).partition(":")[2] or ANSWERER)
 
-    def vision(self, otherwise: str = VISION) -> Model | None:
-        if (name := self._settings.vision or otherwise) == "none":
+    def vision(self) -> Model | None:
+        if (name := self._settings.vision or VISION) == "none":
             return None
         options = self._settings.models.get(name) or ModelOptions()
         provider, _, model = (options.model or name).partition(":")

@@ -66,9 +66,10 @@ def place(skill: Skill, edit: Edit) -> Splice:
         splice = Splice(file, block.start, block.end, prefix + text)
     else:
         splice = _removal(whole, block, block)
-    if _frozen(apply(skill, [splice])) != _frozen(skill):
+    edited = apply(skill, [splice])
+    if _frozen(edited) != _frozen(skill):
         raise EditRefused("it touches front matter or a frozen section")
-    if _imports(apply(skill, [splice])) != _imports(skill):
+    if _imports(edited) != _imports(skill):
         raise EditRefused("it adds or drops an import of one of the skill's files")
     return splice
 
