@@ -75,7 +75,7 @@ def test_the_agent_gets_no_later_history_and_the_repository_never_changes():
     line = [sys.executable, "-m", "skillratchet", "tasks", "from-git", "--concurrency=1"]
     line += ["--test", f"sleep 0.2; {TEST}"]
     with subprocess.Popen(line, stderr=subprocess.DEVNULL) as killed:
-        while not (Path(".skillratchet/writer.txt").exists() and toy.records("finish")):
+        while not toy.has_begun_journal() or not toy.records("finish"):
             time.sleep(0.05)
         killed.send_signal(signal.SIGKILL)
     resumed = subprocess.run(line, capture_output=True, text=True, check=True)

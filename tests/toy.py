@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import skillratchet as sr
+from skillratchet.workspace.journal import reading
 
 START = "Answer the case."
 TOPICS = ("easy", "alpha", "easy", "beta", "gamma")
@@ -87,6 +88,12 @@ def records(kind, workspace=".skillratchet"):
     with closing(sqlite3.connect(Path(workspace, "journal.sqlite"))) as db:
         rows = db.execute("SELECT body FROM records WHERE kind = ? ORDER BY seq", (kind,))
         return [json.loads(body) for (body,) in rows]
+
+
+def has_begun_journal(workspace=".skillratchet"):
+    """For a test that watches another process: the file exists before its table does."""
+    with reading(Path(workspace)) as journal:
+        return journal.length() > 0
 
 
 def pool_ids(pool, workspace=".skillratchet"):
