@@ -127,24 +127,6 @@ def template(name: str, /, *, json: Json = False) -> Outcome:
     return Outcome(found, found.text.splitlines)
 
 
-@app.command(sort_key=11)
-def serve(
-    *, port: int = 0, workspace: Path | None = None, config: Path | None = None, json: Json = False
-) -> Outcome:
-    """Serve a live page and a JSON API for graph runs, on loopback and with a token.
-
-    Args:
-        port: By default, any that is free.
-        workspace: The workspace's folder (.skillratchet).
-        config: The settings file, if not ./skillratchet.toml.
-    """
-    from skillratchet.api.settings import check_settings
-    from skillratchet.server.listening import listen
-
-    address, go = listen(check_settings(workspace_setting(workspace, config)).workspace, port)
-    return Outcome(address, lambda: [address.url, "Ctrl-C stops the server."], then=go)
-
-
 def _shown(result: Any, code: int = DONE) -> Outcome:
     from skillratchet.report.graph import graph_lines
 
