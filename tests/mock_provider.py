@@ -32,6 +32,8 @@ class Say:
     tool: tuple | None = None  # its name and arguments
     usage: bool = True
     cut_off: bool = False
+    refused: bool = False
+    half: bool = False  # the connection breaks in the middle of the reply
 
 
 @dataclass
@@ -82,21 +84,23 @@ class Handler(BaseHTTPRequestHandler):
             if reply.status:
                 self.send(reply.status, {"type": "error", "error": error}, reply.headers)
         else:
-            said = WRITERS[api](Say(reply) if isinstance(reply, str) else reply)
+            say = Say(reply) if isinstance(reply, str) else reply
+            said = say if isinstance(say, dict) else WRITERS[api](say)
             if body.get("stream"):
                 said |= {"id": uuid.uuid4().hex, "model": body["model"]}
                 self.send(200, stream(api, said), {"Content-Type": "text/event-stream"})
             else:
-                self.send(200, said, {})
+                self.send(200, said, {}, half=getattr(say, "half", False))
 
-    def send(self, status, document, headers):
+    def send(self, status, document, headers, half=False):
         data = (document if isinstance(document, str) else json.dumps(document)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.write(data[: len(data) // (1 + half)])
+        self.close_connection |= half
 
     def log_message(self, *arguments):
         pass
@@ -144,6 +148,8 @@ def write_openai(say):
     if say.tool:
         function = {"name": say.tool[0], "arguments": json.dumps(say.tool[1])}
         message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
+    if say.refused:
+        message |= {"content": None, "refusal": "I will not."}
     reason = "length" if say.cut_off else "tool_calls" if say.tool else "stop"
     usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": 110}
     return {
@@ -179,14 +185,16 @@ def write_anthropic(say):
     if say.tool:
         call = {"id": uuid.uuid4().hex, "name": say.tool[0], "input": say.tool[1]}
         content.append({"type": "tool_use", **call})
+    reason = "max_tokens" if say.cut_off else "tool_use" if say.tool else "end_turn"
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     return {
         "id": "1",
         "type": "message",
         "role": "assistant",
         "model": "mock",
         "content": content,
-        "stop_reason": "max_tokens" if say.cut_off else "tool_use" if say.tool else "end_turn",
-        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+        "stop_reason": "refusal" if say.refused else reason,
+        **({"usage": usage} if say.usage else {}),
     }
 
 
@@ -197,7 +205,7 @@ def write_gemini(say):
             "functionCall": {"name": say.tool[0], "args": say.tool[1]},
             "thoughtSignature": "c2ln",
         }
-    reason = "MAX_TOKENS" if say.cut_off else "STOP"
+    reason = "MAX_TOKENS" if say.cut_off else "SAFETY" if say.refused else "STOP"
     usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
     return {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": reason}],

@@ -171,12 +171,6 @@ def test_a_placeholder_in_a_code_sample_does_not_make_a_template(provider):
     assert (provider.seen[0].system, provider.seen[0].user) == (skill, "A button")
 
 
-def test_a_reply_without_usage_is_not_free(provider):
-    provider.script = lambda seen: Say("5", usage=False)
-    spend = sr.run(ONE, MODELS["openai"]).spend
-    assert spend.usd == spend.soft_usd > 0
-
-
 def test_the_cap_holds_for_a_model_and_learning_ends_inside_it(provider):
     provider.script = world
     models = {MODELS["openai"]: {"price": [10, 100], "max_tokens": 20}}

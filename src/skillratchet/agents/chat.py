@@ -45,6 +45,8 @@ class ChatAgent:
         for _ in range(self._max_steps):
             request = Request(system, tuple(messages), tools, () if tools else choices)
             done = await meter(self._model, request)
+            if done.refusal:
+                raise ValueError(f"the provider refused to answer: {done.refusal}")
             if done.cut_off and not without_thinking(done.message.text):
                 raise ValueError("the reply was cut off before any answer; raise max_tokens")
             if not done.message.calls:

@@ -21,18 +21,18 @@ class FunctionAgent:
         self, function: Callable[..., Any], version: str, usd: float | None, seconds: float
     ) -> None:
         check_signature(function, "agent", "task", "skill")
-        self._function, self._seconds, self.usd = function, seconds, usd
+        self.function, self._seconds, self.usd = function, seconds, usd
         self.name, self.identity = name_of(function), digest(source_digest(function), version)
 
     @property
     def returns_only_text(self) -> bool:
         with suppress(ValueError):
-            return inspect.signature(self._function).return_annotation in (str, "str")
+            return inspect.signature(self.function).return_annotation in (str, "str")
         return False
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:
         own_copy = Skill(skill.text, dict(skill.files))
-        result = await call_user(self._function, task, own_copy, seconds=self._seconds)
+        result = await call_user(self.function, task, own_copy, seconds=self._seconds)
         if not isinstance(result, Reply):
             return Reply(result)
         said = {name: getattr(result, name) for name in ("usd", "tokens", "turns")}

@@ -103,11 +103,18 @@ class CodingParts:
     def is_paid(self) -> bool:
         return any(each.program.name != "command" for each in self.coders)
 
-    def prepare(self) -> None:
-        for coder in self.coders:
-            coder.prepare()
-        if not self.coders:
+    def prepare(self, with_programs: bool = True) -> None:
+        if self.coders and with_programs:
+            for coder in self.coders:
+                coder.prepare()
+        elif self.jobs or not self.coders:
             try_out(self.workshop.sandbox)
+
+    async def try_first_task(self) -> None:
+        """On a worker, where a missing test tool would score every paid rollout 0."""
+        self.prepare()
+        for job in list(self.jobs.values())[:1]:
+            refuse_flawed([job.task.origin], [await self.workshop.flaws(job)])
 
     async def check_tasks(self, runner: Runner) -> None:
         if self.coders and (jobs := list(self.jobs.values())):

@@ -57,7 +57,7 @@ def compare(
     checked = check_settings(settings | ({} if margin is None else {"margin": margin}))
     with reading(checked.workspace) as journal:
         sides = two_versions(a, b, journal) or [
-            read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
+            read_results(each) if is_file(each) else from_workspace(each, journal, traces=False)  # type: ignore[arg-type]
             for each in (a, b)
         ]
         learned = learned_on(journal)

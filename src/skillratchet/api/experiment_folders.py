@@ -69,7 +69,7 @@ def check_experiment(
     folder: Folder = ".", *, probe: bool = False, **settings: Any
 ) -> ExperimentCheck:
     """Run each fixture's solutions against its tests. `probe` also pays for one call a target."""
-    setup = Setup(Path(folder), settings)
+    setup = Setup(Path(folder), settings | {"cluster": None})  # it checks this machine
     if probe:
         setup.rigging.prepare()
     fixtures = _check(setup)
@@ -94,7 +94,7 @@ def plan_experiment(
 def freeze_experiment(folder: Folder = ".", **settings: Any) -> Frozen:
     """Check the fixtures, and write freeze.json."""
     setup = Setup(path := Path(folder), settings)
-    files, fixtures = setup.hashes(), _check(setup)
+    files, fixtures = setup.hashes, _check(setup)
     if any(each.flaws for each in fixtures):
         return Frozen(False, None, str(path / FILE), None, [], fixtures)
     frozen = write_freeze(path, files, setup.workshop.sources.commits)

@@ -2,15 +2,20 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from skillratchet.agents.coding.command import Command
-from skillratchet.api.rigging import Rigging
+from skillratchet.agents.coding.preflight import refuse_flawed
+from skillratchet.api.rigging import Movable, Rigging
 from skillratchet.api.settings import SettingError, check_settings
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.core.text import packaged_prompt
+from skillratchet.experiments.checking import fixture_flaws
 from skillratchet.experiments.config import CONFIG, HYPOTHESES, read_config
+from skillratchet.experiments.errands import Errands
 from skillratchet.experiments.freezing import FILE, Freeze, hashes
 from skillratchet.experiments.study import RESULTS, Study, ab_study, transfer_study
 from skillratchet.runner.runner import Runner
@@ -25,6 +30,7 @@ T = TypeVar("T")
 OVERRIDES = (
     "budget",
     "concurrency",
+    "cluster",
     "sandbox",
     "sandbox_read",
     "sandbox_env",
@@ -37,7 +43,11 @@ class Setup:
     """For a `frozen` one, commits are the freeze's, and trees are stored to resume from."""
 
     def __init__(
-        self, folder: Path, overrides: Mapping[str, Any], frozen: Freeze | None = None
+        self,
+        folder: Path,
+        overrides: Mapping[str, Any],
+        frozen: Freeze | None = None,
+        stores: bool = True,
     ) -> None:
         self.config = config = read_config(folder)
         own: dict[str, Any] = {
@@ -54,6 +64,7 @@ class Setup:
         if frozen:
             pins = {((folder / repo).resolve(), name): sha for repo, name, sha in frozen.commits}
             self.workshop.sources.commits |= pins
+        if frozen and stores:
             self.workshop.trees.keep_in(folder / RESULTS / "trees")
         self.coders = {
             each.family: coding.coder(
@@ -69,7 +80,15 @@ class Setup:
         rigging.announce(self.workshop.sources.notes)
         self.judge = rigging.parts.scorer() if config.judge else None
         rigging.wire(rigging.parts.echo(), self.judge or ByTask(), None)
+        if frozen and rigging.settings.cluster:
+            rigging.movable["experiment"] = self.errands
+            rigging.rebuild = partial(_on_worker, folder, {**overrides, "cluster": None}, frozen)
 
+    @cached_property
+    def errands(self) -> Errands:
+        return Errands(self.workshop, self.coders, digest(self.hashes))
+
+    @cached_property
     def hashes(self) -> dict[str, str]:
         programs = [coder.program for coder in self.coders.values()]
         scripts = [
@@ -91,6 +110,16 @@ class Setup:
         own = CONFIG, HYPOTHESES, FILE, config.skill, config.control
         private = [folder, *(folder / each for each in own if each)]
         return ab_study(folder, config, self.rigging.parts.need_coding().jobs_of(tasks, private))
+
+
+async def _on_worker(
+    folder: Path, overrides: Mapping[str, Any], frozen: Freeze
+) -> tuple[Rigging, Movable]:
+    setup = Setup(folder, {**overrides, "quiet": True}, frozen, stores=False)
+    setup.rigging.parts.need_coding().prepare()
+    first = setup.study.fixtures[0]
+    refuse_flawed([first.name], [await fixture_flaws(setup.workshop, first)])
+    return setup.rigging, {"experiment": setup.errands}
 
 
 def _settings(

@@ -51,7 +51,7 @@ def run_experiment(
         raise UserError(f"{trees} is missing, and has the agents' work so far. Bring it back.")
     setup = Setup(path, settings, frozen)
     write_whole(path / RESULTS / ".gitignore", _NOT_FOR_GIT)
-    check_frozen(path, frozen, setup.hashes())
+    check_frozen(path, frozen, setup.hashes)
     with writing(output := frozen.output(path, calibrate), "experiment run") as journal:
         if fresh and has_calls(journal):
             raise UserError(
@@ -75,7 +75,7 @@ def run_experiment(
             stopped = setup.execute(
                 journal,
                 run,
-                lambda runner: run_pairs(runner, setup.study, setup.coders, repeats, setup.judge),
+                lambda runner: run_pairs(runner, setup.study, setup.errands, repeats, setup.judge),
             )
     return replace(experiment_verdict(output), stopped=stopped, reused=is_over)
 

@@ -49,9 +49,11 @@ async def _say_the_skill(task: Task, skill: Skill) -> str:
 
 
 class Parts:
+    ECHO, LOCAL_VISION = _say_the_skill.__name__, "for frames"  # an agent's name, and a model's
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._importer = settings, Importer()
-        self._models: dict[str, Model] = {}
+        self.models: dict[str, Model] = {}
         self.functions: list[Any] = []  # the user's, whose code decides a rollout's result
         self.own_teacher: Any = None
         self.coding: CodingParts | None = None  # once a part needs the sandbox
@@ -209,12 +211,12 @@ class Parts:
         return None
 
     def model(self, name: str, otherwise: str = "") -> Model:
-        if name not in self._models and is_program(name):
+        if name not in self.models and is_program(name):
             from skillratchet.agents.coding.as_model import ProgramModel
 
-            self._models[name] = ProgramModel(self.need_coding().coder(name, self._settings))
-        if name not in self._models:
+            self.models[name] = ProgramModel(self.need_coding().coder(name, self._settings))
+        if name not in self.models:
             known = self._settings.models
             options = known.get(name) or known.get(name.partition("@")[0]) or ModelOptions()
-            self._models[name] = build_model(name, options, self._settings.timeout, otherwise)
-        return self._models[name]
+            self.models[name] = build_model(name, options, self._settings.timeout, otherwise)
+        return self.models[name]

@@ -21,12 +21,14 @@ from skillratchet.core.values import Budget, Skill, Spend
 from skillratchet.runner.loop import drive
 from skillratchet.runner.rollouts import no_cost_error
 from skillratchet.runner.runner import Rig, Runner
+from skillratchet.runner.site import Site
 from skillratchet.skills.edits import skill_blocks
 from skillratchet.skills.storage import read_skill
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
 
 T = TypeVar("T")
+Movable = dict[str, Any]  # parts that can run on a cluster's workers, by name
 DEFAULT_USD = 2.0
 
 
@@ -57,6 +59,10 @@ class Rigging:
         self.settings = settings = check_settings(given)
         self.progress, self.parts = StderrProgress(settings.quiet), Parts(settings)
         self.notes: list[str] = []
+        self.usual_at_once = settings.concurrency
+        self.site, self.movable = Site(), Movable()
+        # For a job with parts of its own: how a worker makes this rigging and its `movable` again.
+        self.rebuild: Callable[[], Awaitable[tuple[Rigging, Movable]]] | None = None
         self.skill, self.skill_path = load_skill(settings.skill)
         self.is_whole_folder, self.spend = True, Spend()  # `spend` is that of the last job
         if graph := self.parts.graph:
@@ -88,11 +94,33 @@ class Rigging:
         return {**names, "setup": self.setup, "constants": self.constants, **more}
 
     def prepare(self) -> None:
-        """Keys and weights are needed only when calls will be made."""
-        for model in self.models:
+        """Keys and weights are needed only when calls will be made, and where."""
+        if self.settings.cluster:
+            from skillratchet.api.cluster_parts import cluster_for
+
+            self.site = cluster_for(self) or self.site
+        for model in () if self.site.is_remote else self.models:
             model.prepare()
-        for parts in filter(None, [self.parts.coding, self.parts.video]):
-            parts.prepare()
+        if self.parts.coding:
+            self.parts.coding.prepare(with_programs=not self.site.is_remote)
+        if self.parts.video:
+            self.parts.video.prepare()
+
+    @property
+    def at_once(self) -> int:
+        coding = self.parts.coding
+        return coding.at_once if coding else self.settings.own("concurrency", self.usual_at_once)
+
+    @property
+    def for_workers(self) -> dict[str, Any]:
+        """Settings. They need tasks only for their repositories, and a skill for its scripts."""
+        settings, coding = self.settings, self.parts.coding
+        unused = {"teacher", "cluster", "tools"}
+        if not (coding and coding.jobs):
+            has_scripts = coding or (self.skill_path and self.skill_path.is_dir())
+            unused |= {"tasks"} if has_scripts else {"tasks", "skill"}
+        given = {name: getattr(settings, name) for name in settings.model_fields_set - unused}
+        return given | {"quiet": True}
 
     def announce(self, notes: Sequence[str]) -> None:
         for note in notes:
@@ -111,9 +139,10 @@ class Rigging:
             scorer=self.scorer,
             budget=budget,
             own_cap=settings.budget.usd is not None,
-            concurrency=coding.at_once if coding else settings.concurrency,
+            concurrency=self.at_once,
             keep_going=settings.keep_going,
             progress=self.progress,
+            site=self.site,
         )
         if run.values != self.values:
             if run.values is not None:

@@ -87,9 +87,8 @@ def _go(project: Project, journal: Journal, start: _Start) -> Run:
     if run.result is not None:
         return replace(result, spend=Spend(**run.result["spend"]), reused=True)
     if result.status == "done":
-        found = own_json.results(f"run {run.number}", vars(result))
-        save_results(
-            journal, run.number, replace(found, skill=skill.fingerprint, setup=project.setup)
-        )
+        found = own_json.results(f"run {run.number}", vars(result), traces=False)
+        found = replace(found, skill=skill.fingerprint, setup=project.setup)
+        save_results(journal, run.number, found, traces=(each.trace for each in result.rollouts))
         end_run(journal, run.number, asdict(replace(result, rollouts=[], left_out={})))
     return result

@@ -51,6 +51,7 @@ class Settings(BaseModel):
     budget: Budget = Budget()
     workspace: Path = DEFAULT_WORKSPACE
     concurrency: int = Field(32, gt=0, le=4096)
+    cluster: str | None = None
     timeout: float = Field(600, gt=0, allow_inf_nan=False)
     seed: int = Field(0, ge=0)
     test_ratio: float | None = Field(None, ge=0, lt=1)
@@ -66,6 +67,11 @@ class Settings(BaseModel):
     @classmethod
     def _no_budget(cls, value: Any) -> Any:
         return Budget() if value is None else value
+
+    @field_validator("cluster")
+    @classmethod
+    def _no_cluster(cls, value: str | None) -> str | None:
+        return None if value == "none" else value
 
     def own(self, name: str, otherwise: T) -> T:
         """The setting if the user gave it, and else a default that suits the caller better."""
@@ -95,11 +101,8 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     raise SettingError(path[-1], f"{'.'.join(path)}: {message}{found}")
 
 
-PORTABLE = [
-    name
-    for name in Settings.model_fields
-    if name not in ("tasks", "skill", "workspace", "folder", "quiet", "videos", "video_index")
-]
+_OF_ONE_PLACE = "tasks", "skill", "workspace", "folder", "quiet", "videos", "video_index", "cluster"
+PORTABLE = [name for name in Settings.model_fields if name not in _OF_ONE_PLACE]
 
 
 def portable(settings: Settings) -> dict[str, Any]:

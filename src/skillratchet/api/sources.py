@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +36,14 @@ def is_file(source: Any) -> bool:
     return not (_RUN.fullmatch(source) or _VERSION.fullmatch(source))
 
 
-def from_workspace(source: Source, journal: Journal) -> Results:
+def from_workspace(source: Source, journal: Journal, traces: bool = True) -> Results:
     if isinstance(source, Run):
-        return own_json.results(f"run {source.id}", vars(source))
+        return own_json.results(f"run {source.id}", vars(source), traces)
     if isinstance(source, Imported) and Path(source.workspace) != journal.folder.resolve():
         with reading(Path(source.workspace)) as its_own:
-            return replace(from_workspace(source.id, its_own), run=None)
+            return replace(from_workspace(source.id, its_own, traces), run=None)
     if version := _version(source, journal):
-        return _last_run_of(version, journal)
+        return _last_run_of(version, journal, traces)
     digits = re.sub(r"\D", "", str(source.id if isinstance(source, Imported) else source))
     scoring = [run.number for run in all_runs(journal) if run.command in _SCORING]
     run = run_numbered(journal, int(digits) if digits else max(scoring, default=0))
@@ -51,7 +52,7 @@ def from_workspace(source: Source, journal: Journal) -> Results:
         raise UserError(f"{journal.folder} has no run {digits or 'yet'}. {have}".strip())
     if run.command not in _SCORING:
         raise UserError(f"Run {run.number} is of `{run.command}`. Name one of `run` or `import`.")
-    if (found := stored_results(journal, run.number)) is None:
+    if (found := stored_results(journal, run.number, traces=traces)) is None:
         raise UserError(f"Run {run.number} is not finished. The same `{run.command}` goes on.")
     return found
 
@@ -61,13 +62,14 @@ def two_versions(a: Source, b: Source, journal: Journal) -> list[Results] | None
     if not ((one := _version(a, journal)) and (other := _version(b, journal))):
         return None
     by_setup: dict[str, dict[str | None, Results]] = defaultdict(dict)
+    stored = partial(stored_results, journal, traces=False)
     for run in reversed(all_runs(journal)):
         if run.command == "run":
             found = by_setup[run.about["setup"] + run.about["constants"]]
             if run.about["skill"] in {one.skill, other.skill} - found.keys():
-                found |= {r.skill: r for r in [stored_results(journal, run.number)] if r}
+                found |= {r.skill: r for r in [stored(run.number)] if r}
         else:
-            arms = (stored_results(journal, run.number, arm) for arm in ("before", "after"))
+            arms = (stored(run.number, arm) for arm in ("before", "after"))
             found = {arm.skill: arm for arm in arms if arm}
         if found.keys() >= {one.skill, other.skill}:
             pair = [(version.name, found[version.skill]) for version in (one, other)]
@@ -103,10 +105,10 @@ def _version(source: Source, journal: Journal) -> Version | None:
     return Versions(journal).named(str(source)) if named else None
 
 
-def _last_run_of(version: Version, journal: Journal) -> Results:
+def _last_run_of(version: Version, journal: Journal, traces: bool) -> Results:
     for run in reversed(all_runs(journal)):
         fits = run.command == "run" and run.about["skill"] == version.skill
-        if fits and (found := stored_results(journal, run.number)):
+        if fits and (found := stored_results(journal, run.number, traces=traces)):
             return replace(found, name=f"{version.name} (run {run.number})")
     raise UserError(
         f"{version.name} has no results yet. `skillratchet run {version.name}` makes them."

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from skillratchet.api.video_indexing import Place, VideoJob, load_senses
+from skillratchet.api.video_indexing import Place, VideoJob
 from skillratchet.core.errors import StepLimitError, UserError
 from skillratchet.core.faults import describe
 from skillratchet.core.files import read_bytes, write_whole
@@ -49,7 +49,7 @@ def ask_video(
     if tree:  # only its subtitles may be new
         senses = Senses(None, None, False, tree.embedder, senses.subtitles, tree.sight)
     if is_due := not tree or senses.subtitles_digest(video) not in (None, tree.subtitles):
-        load_senses(senses)
+        job.load(senses)
     task = Task("question", question, media=(str(video),))
 
     async def answer(meter: Meter) -> Outcome:
@@ -99,10 +99,7 @@ def write_video_questions(
         return await questions_on(runner, job.parts.finder_for(str(video)), writer, per_video, seed)
 
     async def whole(runner: Runner) -> list[list[dict[str, Any]]]:
-        found, stop = await runner.in_parallel([partial(of_one, runner, each) for each in videos])
-        if stop:
-            raise stop
-        return [each or [] for each in found]
+        return await runner.all_of([partial(of_one, runner, each) for each in videos])
 
     found, known = job.run([list(map(str, videos)), per_video, seed], [writer], whole)
     if found is None:

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from skillratchet.api.parts import is_video
-from skillratchet.api.rigging import Rigging
+from skillratchet.api.rigging import Movable, Rigging
 from skillratchet.api.video_parts import VideoParts
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.identity import digest
@@ -19,6 +20,7 @@ from skillratchet.runner.runner import Runner
 from skillratchet.tasks.scorers.matching import ByTask
 from skillratchet.video.indexing import Indexer, Senses
 from skillratchet.video.library import videos_at
+from skillratchet.video.perceiving import PERCEIVER
 from skillratchet.video.results import IndexedVideo, VideoIndex
 from skillratchet.video.subtitles import find_subtitles
 from skillratchet.video.tree import Tree
@@ -56,8 +58,7 @@ class VideoJob:
             digest(self.command, identity, [m.identity for m in used]),
         )
         if not any(model.remote for model in used):
-            at_once = settings.own("concurrency", _LOCAL_AT_ONCE)
-            rigging.settings = settings.model_copy(update={"concurrency": at_once})
+            rigging.usual_at_once = _LOCAL_AT_ONCE
         rigging.prepare()
         with writing(settings.workspace, self.command) as journal:
             about = {"agent": used[0].name if used else "no model"}
@@ -85,6 +86,17 @@ class VideoJob:
         ears, meaning = (None if each == "none" else each for each in (speech, embedder))
         file = Path(subtitles) if subtitles else None
         return Senses(self.parts.vision(), ears, screen_text, meaning, file)
+
+    def load(self, senses: Senses) -> None:
+        """So that a wrong name shows before anything is spent."""
+        rigging = self.rigging
+        if senses.embedder:
+            sense("Embedder", senses.embedder)
+        if rigging.settings.cluster:
+            rigging.movable["senses"] = PERCEIVER
+            rigging.rebuild = partial(_on_worker, rigging.for_workers, senses.speech)
+        elif senses.speech:
+            sense("Ears", senses.speech)
 
     async def index(
         self, runner: Runner, senses: Senses, video: Path, place: str = "", again: bool = False
@@ -141,7 +153,7 @@ def index_videos(
                 done[video] = summary(video, tree, reused=False)
 
     if due := sorted(video for video in first_of.values() if video not in done):
-        load_senses(senses)
+        job.load(senses)
     _, known = job.run(os.fspath(path), [senses.vision] * bool(due), index_all)
     for video in (each for each in videos if each not in done):
         if first := done.get(first_of[job.parts.entry(str(video)).hash]):
@@ -163,8 +175,7 @@ def _check_subtitles(given: Path | None, videos: list[Path]) -> None:
             raise UserError(f"{twice[0]} fits several videos. Put each one's subtitles beside it.")
 
 
-def load_senses(senses: Senses) -> None:
-    """So that a wrong name shows before anything is spent."""
-    for kind, name in {"Ears": senses.speech, "Embedder": senses.embedder}.items():
-        if name:
-            sense(kind, name)
+async def _on_worker(settings: Mapping[str, Any], speech: str | None) -> tuple[Rigging, Movable]:
+    if speech:
+        sense("Ears", speech)
+    return Rigging(settings), {"senses": PERCEIVER}

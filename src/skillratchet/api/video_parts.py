@@ -47,7 +47,10 @@ class VideoParts:
             return None
         options = self._settings.models.get(name) or ModelOptions()
         provider, _, model = (options.model or name).partition(":")
-        return LocalVisionModel(model, options) if provider == "local" else self._parts.model(name)
+        parts = self._parts
+        if provider != "local":
+            return parts.model(name)
+        return parts.models.setdefault(parts.LOCAL_VISION, LocalVisionModel(model, options))
 
     def agent(self) -> VideoAgent:
         """A hosted model looks at frames itself."""

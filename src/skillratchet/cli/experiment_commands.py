@@ -24,6 +24,8 @@ class Overrides(SandboxFlags):
     """Cap on agent calls."""
     minutes: float | None = None
     """Cap on running time."""
+    cluster: str | None = None
+    """A Dask scheduler's address, to make the calls on its workers, or none."""
 
     def given(self) -> dict[str, Any]:
         return Flags(**vars(self)).given()

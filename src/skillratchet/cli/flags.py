@@ -75,6 +75,8 @@ class Flags:
     """The workspace's folder (.skillratchet)."""
     concurrency: int | None = None
     """Calls at once (32; 4 in a sandbox)."""
+    cluster: str | None = None
+    """A Dask scheduler's address, to make the calls on its workers, or none."""
     timeout: float | None = None
     """Seconds for one function, command or request (600; 1800 in a sandbox)."""
     seed: int | None = None

@@ -28,6 +28,8 @@ class VideoFlags:
     """Cap on running time."""
     concurrency: int | None = None
     """Calls at once (32; 2 for local models)."""
+    cluster: str | None = None
+    """A Dask scheduler's address, to make the calls on its workers, or none."""
     workspace: Path | None = None
     """The workspace's folder (.skillratchet)."""
     config: Path | None = None

@@ -56,3 +56,4 @@ class Completion:
     output_tokens: int = 0
     usd: float | None = None
     replayed: bool = False
+    refusal: str = ""  # the provider's reason, if it would not answer

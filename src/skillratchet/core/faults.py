@@ -23,7 +23,10 @@ _TRANSPORT = re.compile(
     r"|URLError|gaierror|SSLError|ModelRequestTimeout|Model(Empty|Invalid)ResponseError"
     r"|(Model|Service)UnavailableError|(Model|Internal)ServerError|OverloadedError"
 )
-_NEVER_SENT = re.compile(r"Connect(Error|Timeout)|ConnectionRefusedError|gaierror|PoolTimeout")
+_NEVER_SENT = re.compile(
+    r"Connect(Error|Timeout)|ConnectionRefusedError|gaierror|PoolTimeout"
+    r"|ClientConnectorError|ConnectionTimeoutError"
+)
 _KEY_WORDS = re.compile(
     r"API_KEY_INVALID|API key not valid|^'\w+_API_KEY'$|(set|setting) the `?\w+_API_KEY"
     r"|Could not resolve authentication method|Missing credentials|No API key was provided",

@@ -14,11 +14,17 @@ _KEY_SHAPE = re.compile(
 _KEY_HINT = re.compile(r"sk-|AIza|hf_|gh[pousr]_|Bearer |://")  # many times quicker to rule out
 _SHORTEST = 8  # shorter values, such as "true" or "ollama", are ordinary words too
 _named: set[str] = set()
+_of_workers: list[str] = []
 
 
 def treat_as_secret(variable: str) -> None:
     """For a key whose variable is not named like one."""
     _named.add(variable)
+
+
+def also_secret(values: list[str]) -> None:
+    """For the keys of another process."""
+    _of_workers.extend(value for value in values if value not in _of_workers)
 
 
 def is_secret_name(variable: str) -> bool:
@@ -38,12 +44,15 @@ class Redactor:
     def variable_in(self, text: str) -> str | None:
         return next((name for value, name in self._secrets.items() if value in text), None)
 
+    def quoted_in(self, data: bytes) -> list[str]:
+        return [value for value in self._secrets if os.fsencode(value) in data]
+
     def __call__(self, value: Any) -> Any:
         """The same JSON value, with every string in it masked."""
         if isinstance(value, str):
             if len(value) < _SHORTEST:
                 return value
-            for secret in self._secrets:
+            for secret in (*self._secrets, *_of_workers):
                 value = value.replace(secret, MASK)
             return _KEY_SHAPE.sub(MASK, value) if _KEY_HINT.search(value) else value
         if isinstance(value, dict):

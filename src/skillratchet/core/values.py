@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest, media_digest
+from skillratchet.core.shelf import Shelf
 from skillratchet.core.text import fill
 
 Answer = str | list[Any] | dict[str, Any]
@@ -195,12 +196,29 @@ class Rollout:
     score: float
     output: str
     feedback: str = ""
-    trace: str = field(default="", repr=False)
+    trace: str = field(default_factory=str, repr=False)
     failure: Failure | None = None
     group: str | None = None
     category: str | None = None
     mark: str = field(default="", repr=False)  # of its task
     usage: dict[str, float] = field(default_factory=dict, repr=False, compare=False)  # by COSTS
+
+    def shelve_trace(self, shelf: Shelf) -> None:
+        if shelved := shelf.put(self.trace):
+            vars(self)["_shelved"] = shelved
+            del vars(self)["trace"]
+
+    def changed(self, **changes: Any) -> "Rollout":
+        """As `dataclasses.replace`, which would fetch a shelved trace."""
+        vars(copy := object.__new__(Rollout)).update(vars(self), **changes)
+        return copy
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> str:
+            if name != "trace":
+                raise AttributeError(f"'Rollout' object has no attribute {name!r}")
+            return str(self._shelved)
 
 
 @dataclass(frozen=True)

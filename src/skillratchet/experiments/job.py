@@ -17,6 +17,7 @@ from skillratchet.core.text import excerpt
 from skillratchet.core.values import Task
 from skillratchet.experiments.ab import ab_pair
 from skillratchet.experiments.checking import FixtureCheck, Probe, fixture_flaws
+from skillratchet.experiments.errands import Errands
 from skillratchet.experiments.pair import Broken, Steps, note
 from skillratchet.experiments.records import Opinion, Oracle, Pair, stored
 from skillratchet.experiments.study import Study
@@ -71,10 +72,10 @@ async def probe_targets(runner: Runner, coders: Mapping[str, Coder]) -> list[Pro
 
 
 async def run_pairs(
-    runner: Runner, study: Study, coders: Mapping[str, Coder], repeats: int, judge: Scorer | None
+    runner: Runner, study: Study, errands: Errands, repeats: int, judge: Scorer | None
 ) -> str:
     """Why it stopped early, if it did."""
-    workshop = next(iter(coders.values())).workshop
+    workshop, coders = errands.workshop, errands.coders
     try:
         if not await _are_valid(runner, study, workshop):
             return ""
@@ -82,7 +83,7 @@ async def run_pairs(
         return str(stop)
     rng, cells = random.Random(study.config.seed), list(product(coders, study.fixtures))
     every = [
-        Steps(runner, study, coders[family], family, fixture, repeat)
+        Steps(runner, study, errands, family, fixture, repeat)
         for repeat in range(1, repeats + 1)
         for family, fixture in rng.sample(cells, len(cells))
     ]

@@ -10,36 +10,18 @@ from pydantic import TypeAdapter
 from skillratchet.agents.coding.coder import Coder
 from skillratchet.agents.coding.kit import Kit
 from skillratchet.agents.coding.workshop import Job, Tested
-from skillratchet.agents.command import CommandFailed
-from skillratchet.core.errors import OperationalError
 from skillratchet.core.protocols import Meter
-from skillratchet.core.text import keep_ends
+from skillratchet.experiments.errands import Done, Errands
 from skillratchet.experiments.records import ARMS, Arm, Oracle, Pair
 from skillratchet.experiments.study import Fixture, Study
 from skillratchet.runner.calls import Outcome
 from skillratchet.runner.runner import Runner
 
-_TRACE_TOKENS = 20_000
 _TESTED = TypeAdapter(Tested)
 
 
 class Broken(Exception):
     """A deterministic failure leaves this pair nothing to go on with."""
-
-
-@dataclass(frozen=True)
-class Done:
-    """One call. `read` says whether it read the text that it was watched for."""
-
-    tree: str
-    changed: list[str]
-    message: str
-    failure: str
-    prompt_sha256: str
-    version: str
-    read: bool
-    trace: str
-    diff: str
 
 
 async def free_step(runner: Runner, name: str, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -62,7 +44,7 @@ def note(runner: Runner, name: str, value: Any) -> None:
 class Steps:
     runner: Runner
     study: Study
-    coder: Coder
+    errands: Errands
     family: str
     fixture: Fixture
     repeat: int
@@ -71,6 +53,10 @@ class Steps:
     @property
     def id(self) -> str:
         return f"{self.family}/{self.fixture.name}/{self.repeat}"
+
+    @property
+    def coder(self) -> Coder:
+        return self.errands.coders[self.family]
 
     def arms(self) -> list[str]:
         """In a seeded order, so that neither always has the warm cache."""
@@ -82,36 +68,28 @@ class Steps:
         coder, runner = self.coder, self.runner
 
         async def work(meter: Meter) -> Outcome:
-            did = await coder.work(prompt, job.tree, kits, job.task.setup)
-            found, program = did.transcript, coder.program
-            if isinstance(found.ending, CommandFailed) and not (found.message or found.usd):
-                never_ran = f"the command printed no reply, and ended with {found.ending}"
-                raise OperationalError(never_ran, fatal=True, usd=0.0)  # as when it has no key
-            done = Done(
-                tree=did.tree,
-                changed=did.changed,
-                message=found.message,
-                failure=str(found.ending or ""),
-                prompt_sha256=did.prompt_sha256,
-                version=coder.version or "",
-                read=found.has_read(watched)
-                if isinstance(watched, str)
-                else program.has_read(watched, found),
-                trace=keep_ends("\n".join(found.lines), _TRACE_TOKENS),
-                diff=keep_ends(coder.workshop.trees.diff(job.tree, did.tree), _TRACE_TOKENS),
-            )
-            return Outcome(asdict(done), found.usd)
+            order = self.family, prompt, job, kits, watched, self._pack(job.tree)
+            done, usd, pack = await runner.rig.site.call(self.errands.work, *order)
+            coder.workshop.trees.unpack(pack)
+            return Outcome(asdict(done), usd)
 
         outcome = await runner.call(f"{self.id}/{part}", coder.program.usd or 0.0, work)
         return Done(**runner.calls.redact(outcome.value))
 
     async def test(self, part: str, job: Job, tree: str) -> Tested:
         async def work() -> dict[str, Any]:
-            return asdict(await self.coder.workshop.test(job, tree))
+            order = job, tree, self._pack(job.tree, tree)
+            return asdict(await self.runner.rig.site.call(self.errands.test, *order))
 
         return _TESTED.validate_python(
             await free_step(self.runner, f"{self.id}/{part} tests", work)
         )
+
+    def _pack(self, *trees: str) -> bytes | None:
+        if not self.runner.rig.site.is_remote:
+            return None
+        known = [job.tree for job in (self.fixture.a, self.fixture.b) if job]
+        return self.errands.workshop.trees.pack(trees, known)
 
     def oracle(
         self, name: str, part: str, passed: object, evidence: str, decides: bool = True

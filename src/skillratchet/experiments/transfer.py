@@ -8,7 +8,8 @@ from skillratchet.agents.coding.coder import task_prompt
 from skillratchet.agents.coding.workshop import Job
 from skillratchet.core.text import count, packaged_prompt
 from skillratchet.experiments.checking import run_hook
-from skillratchet.experiments.pair import Done, Steps, free_step
+from skillratchet.experiments.errands import Done
+from skillratchet.experiments.pair import Steps, free_step
 from skillratchet.experiments.records import ARMS, Arm
 from skillratchet.experiments.study import CURATING, LESSONS, Fixture
 from skillratchet.skills.lesson_file import read_lesson

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 from pydantic_ai import messages as wire
@@ -19,31 +20,53 @@ from pydantic_ai.tools import ToolDefinition
 from skillratchet.core.chat import Message, Request, ToolCall
 from skillratchet.core.errors import OperationalError
 from skillratchet.core.faults import as_fault, describe
+from skillratchet.models.plain import Stencil, cut_stencil, is_plain, read_plain
 from skillratchet.models.prices import Tokens
 from skillratchet.models.spec import ModelOptions
+from skillratchet.models.wire import Wire, answered_by
 
 _ABOUT_CONTENT = re.compile(
     r"context|too (long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed", re.I
 )
 
 
+class Said(NamedTuple):
+    """`used` is None if no usage was reported."""
+
+    message: Message
+    used: Tokens | None
+    cut_off: bool = False
+    refusal: str = ""
+
+
 class Client:
     def __init__(
         self, provider: str, model: str, url: str | None, key: str, options: ModelOptions
     ) -> None:
-        # The runner limits concurrency and time, so the HTTP client must limit neither.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        self._http = httpx2.AsyncClient(limits=limits, timeout=httpx2.Timeout(3600, connect=20))
+        self._wire = Wire()
+        self._http = httpx2.AsyncClient(transport=self._wire, timeout=3600)
         self._model = _model(provider, model, url, key, self._http, bool(options.url))
         self._tool_model = _for_tools(self._model)
+        self._stencils: dict[bool, Stencil | None] = {}  # with a system text, and without
         self._settings = ModelSettings(max_retries=0, cache={"messages": False})
         if options.max_tokens is not None:
             self._settings["max_tokens"] = options.max_tokens
         if options.temperature is not None:
             self._settings["temperature"] = options.temperature
 
-    async def send(self, request: Request) -> tuple[Message, bool, Tokens | None]:
-        """The reply, whether it was cut off, and its usage if that was reported."""
+    async def send(self, request: Request) -> Said:
+        if (system := bool(request.system)) not in self._stencils:
+            self._stencils[system] = None
+            self._stencils[system] = await cut_stencil(self._by_library, system)
+        if not ((stencil := self._stencils[system]) and is_plain(request)):
+            return await self._by_library(request)
+        received = await self._wire.post(stencil.filled(request))
+        if plain := read_plain(received):
+            return Said(Message("assistant", plain[0]), plain[1])
+        with answered_by(lambda _: received):
+            return await self._by_library(request)
+
+    async def _by_library(self, request: Request) -> Said:
         tools = [
             ToolDefinition(
                 name=t.name, description=t.description, parameters_json_schema=t.parameters
@@ -57,25 +80,24 @@ class Client:
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
         )
-        if response.finish_reason == "error" and not response.parts:
-            raise OperationalError("the provider ended its reply with an error", billed=True)
+        is_empty = not response.finish_reason and not response.usage.input_tokens
+        if not response.parts and (is_empty or response.finish_reason == "error"):
+            raise OperationalError("the provider's reply is empty, or an error", billed=True)
         calls = tuple(
             ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
             for call in response.tool_calls
         )
         signed = calls and any(getattr(part, "provider_name", None) for part in response.parts)
         state = wire.ModelMessagesTypeAdapter.dump_json([response]).decode() if signed else ""
-        usage = response.usage
-        used = Tokens(
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cache_read_tokens,
-            usage.cache_write_tokens,
-        )
-        return (
+        usage, details = response.usage, response.provider_details or {}
+        cached = usage.cache_read_tokens, usage.cache_write_tokens
+        used = Tokens(usage.input_tokens, usage.output_tokens, *cached)
+        refusal = details.get("refusal") or details.get("finish_reason") or "no reason given"
+        return Said(
             Message("assistant", response.text or "", calls=calls, state=state),
-            response.finish_reason == "length",
             used if used.input_tokens and not usage.unmeasured_requests else None,
+            response.finish_reason == "length",
+            str(refusal) if response.finish_reason == "content_filter" else "",
         )
 
     def fault(self, error: Exception) -> OperationalError | None:

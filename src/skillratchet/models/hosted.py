@@ -70,16 +70,15 @@ class HostedModel:
     async def complete(self, request: Request) -> Completion:
         try:
             async with asyncio.timeout(self._seconds):
-                message, cut_off, used = await self._connect().send(request)
+                message, used, cut_off, refusal = await self._connect().send(request)
         except Exception as error:
             if (fault := self._connect().fault(error)) is None:
                 raise  # such as a prompt that is too long: the agent's own failure
             raise self._explained(fault) from None
         if used is None:
-            return Completion(message, cut_off)
-        return Completion(
-            message, cut_off, used.input_tokens, used.output_tokens, self._tariff(used)
-        )
+            return Completion(message, cut_off, refusal=refusal)
+        tokens = used.input_tokens, used.output_tokens
+        return Completion(message, cut_off, *tokens, self._tariff(used), refusal=refusal)
 
     async def close(self) -> None:
         client, self._client = self._client, None

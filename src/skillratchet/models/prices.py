@@ -7,6 +7,7 @@ from functools import cache
 from skillratchet.core.errors import UserError
 
 Price = tuple[float, float]  # for a million input and output tokens
+_FIRST_TIER = 100_000  # input tokens; no provider's rates change below it
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,27 @@ def _listing(provider: str, model: str) -> tuple[Tariff, int | None] | None:
     listed_as = "google" if provider == "gemini" else provider
 
     def listed(tokens: Tokens) -> float:
-        return float(calc_price(Usage(**vars(tokens)), model, provider_id=listed_as).total_price)
+        usage = Usage(**vars(tokens))
+        return float(calc_price(usage, model, provider_id=listed_as).total_price)
 
     try:
-        return listed, calc_price(Usage(), model, provider_id=listed_as).model.context_window
+        context = calc_price(Usage(), model, provider_id=listed_as).model.context_window
     except LookupError:
         return None
+    return _by_rates(listed), context
+
+
+def _by_rates(listed: Tariff) -> Tariff:
+    """The same prices without a look-up, which takes longer than a request does."""
+    fee = listed(Tokens(0, 0))
+    ones = Tokens(1, 0), Tokens(0, 1), Tokens(1, 0, 1), Tokens(1, 0, 0, 1)
+    fresh, output, read, written = (listed(each) - fee for each in ones)
+
+    def price(used: Tokens) -> float:
+        if used.input_tokens > _FIRST_TIER:
+            return listed(used)
+        uncached = used.input_tokens - used.cache_read_tokens - used.cache_write_tokens
+        cached = read * used.cache_read_tokens + written * used.cache_write_tokens
+        return round(fee + fresh * max(uncached, 0) + output * used.output_tokens + cached, 12)
+
+    return price

@@ -6,7 +6,7 @@ import threading
 import zlib
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -53,19 +53,20 @@ class Eyes:
 
 class Ears:
     def __init__(self, name: str) -> None:
-        self._processor = load(transformers.AutoProcessor, name)
+        self._processor, self._lock = load(transformers.AutoProcessor, name), threading.Lock()
         self._model = load_weights(transformers.WhisperForConditionalGeneration, name, None)
 
     def transcribe(self, samples: Samples, rate: int) -> list[tuple[float, float, str]]:
         """Of up to 30 seconds: each phrase with its start and its end."""
         model, seconds = self._model, len(samples) / rate
         given = self._processor(samples, sampling_rate=rate, return_tensors="pt")
-        tokens = model.generate(
-            **given.to(model.device, model.dtype),
-            return_timestamps=True,
-            force_unique_generate_call=True,
-            max_new_tokens=int(24 + 8 * seconds),
-        )[0]
+        with self._lock:
+            tokens = model.generate(
+                **given.to(model.device, model.dtype),
+                return_timestamps=True,
+                force_unique_generate_call=True,
+                max_new_tokens=int(24 + 8 * seconds),
+            )[0]
         timed = _TIMED.findall(
             self._processor.tokenizer.decode(tokens, decode_with_timestamps=True)
         )
@@ -92,11 +93,13 @@ class ScreenReader:
         sizes = {"Det.limit_type": "max", "Det.limit_side_len": 640}
         threads = {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()}
         quiet = {"Global.log_level": "critical", "Global.use_cls": False}
+        self._lock = threading.Lock()
         self._read: Any = RapidOCR(params=sizes | threads | quiet)
 
-    def read(self, path: str) -> str:
+    def read(self, file: str | BinaryIO) -> str:
         """A lone letter is more often a shape than a text."""
-        found = self._read(Image.open(path))
+        with self._lock:
+            found = self._read(Image.open(file))
         lines = zip(found.txts or (), found.scores or (), strict=True)
         sure = [text.strip() for text, score in lines if score >= _SURE_TEXT]
         return " / ".join(text for text in sure if len(text) > 1 or text.isdecimal())

@@ -23,9 +23,9 @@ class ResultRow(NamedTuple):
     usage: dict[str, float] | None = None
 
     @classmethod
-    def of(cls, rollout: Rollout) -> "ResultRow":
+    def of(cls, rollout: Rollout, traced: bool = True) -> "ResultRow":
         r = rollout
-        texts = r.output, r.trace, r.feedback
+        texts = r.output, r.trace if traced else "", r.feedback
         about = r.task_id, r.score, r.group, r.category, r.mark
         return cls(*about, *texts, failure=r.failure, usage=r.usage)
 

@@ -36,9 +36,8 @@ class Account:
                 self._count(record.body["role"], -1)
             self._spend.seconds = record.body.get("seconds", self._spend.seconds)
         for start in unfinished.values():
-            self._book(start["role"], {"usd": start["reserved"], "soft": bool(start["reserved"])})
-            self.lost_usd += start["reserved"]
-            self.lost_calls += start["role"] in ("rollout", "teacher")
+            self._count_as_lost(start, 1)
+        self._lost = {start["call"]: start for start in unfinished.values()}
         self._began = time.monotonic() - self._spend.seconds
 
     @property
@@ -65,6 +64,15 @@ class Account:
         self._in_flight += usd
         self.largest_reserve = max(self.largest_reserve, usd * (role != "teacher"))
         return usd
+
+    def take_back(self, key: str, is_held: Callable[[str], bool]) -> dict[str, Any] | None:
+        """The start record of a call that was counted as lost, and is in flight again."""
+        start: dict[str, Any] | None = self._lost.pop(key, None)
+        if start is None or not is_held(start["id"]):
+            return None
+        self._count_as_lost(start, -1)
+        self._in_flight += start["reserved"]
+        return start
 
     def settle(self, role: Role, reserved: float, finish: Mapping[str, Any]) -> None:
         self._in_flight = max(self._in_flight - reserved, 0.0)
@@ -95,6 +103,12 @@ class Account:
     def _fits(self, usd: float) -> bool:
         cap = self.budget.usd
         return cap is None or self._spend.usd + self.kept_usd + usd <= cap + _ROUNDING
+
+    def _count_as_lost(self, start: Mapping[str, Any], step: int) -> None:
+        usd = step * start["reserved"]
+        self._book(start["role"], {"usd": usd, "soft": bool(usd)})
+        self.lost_usd += usd
+        self.lost_calls += step * (start["role"] in ("rollout", "teacher"))
 
     def _count(self, role: Role, step: int) -> None:
         self._spend.rollouts += step * (role == "rollout")

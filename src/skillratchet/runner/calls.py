@@ -1,8 +1,10 @@
 """Making a paid call at most once: on disk before it starts, and on disk when it ends."""
 
 import asyncio
+import math
 import os
 import random
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,9 +15,12 @@ from skillratchet.core.bill import Bill
 from skillratchet.core.errors import Interrupted, OperationalError, Stopped
 from skillratchet.core.secrets import Redactor
 from skillratchet.runner.account import Account, Reserve, Role
+from skillratchet.runner.pace import Pace
+from skillratchet.runner.site import Site, invocation
 from skillratchet.workspace.journal import Journal
 
-ATTEMPTS, ATTEMPTS_WHEN_TOLD_TO_WAIT = 4, 10
+ATTEMPTS = 4
+STRIKES = 10  # times in a row that a provider may say to wait, with no call getting through
 FIRST_PAUSE, LONGEST_WAIT = 0.5, 300.0
 UNRESOLVED_IN_A_ROW = 3  # then the provider is down, and no further task is tried
 
@@ -40,8 +45,9 @@ Work = Callable[[], Awaitable[Outcome]]
 
 
 class Calls:
-    def __init__(self, journal: Journal, run: int, account: Account) -> None:
-        self._journal, self._run, self._account = journal, run, account
+    def __init__(self, journal: Journal, run: int, account: Account, site: Site) -> None:
+        self._journal, self._run, self._account, self.site = journal, run, account, site
+        self._paces = defaultdict[str, Pace](Pace)
         self.redact = Redactor()
         self.halted: BaseException | None = None
         self._halting = asyncio.Event()
@@ -56,18 +62,44 @@ class Calls:
         """The recorded outcome under this key, or else that of doing the work now."""
         return self.recorded(key) or await self.make(key, role, reserve, work)
 
-    async def make(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
-        """For a key that is known to have no outcome."""
+    async def make(
+        self,
+        key: str,
+        role: Role,
+        reserve: Reserve,
+        work: Work,
+        *,
+        server: str = "",
+        metered: bool = False,
+    ) -> Outcome:
+        """For a key that is known to have no outcome.
+
+        Calls to one `server` share a rate limit. One that is `metered` pays only through others.
+        """
+        pace = self._paces[server or role]
         for attempt in count(1):
+            began = await pace.enter(self.check_halt)
             try:
-                outcome = await self._attempt(key, role, reserve, work)
-            except OperationalError as fault:
-                await self._wait_to_retry(fault, attempt)
+                outcome = await self._attempt(key, role, reserve, work, metered)
+            except OperationalError as error:
+                fault = error
+                if fault.retry_after is not None and fault.retry_after <= LONGEST_WAIT:
+                    pace.refused(began, fault.retry_after)
             else:
+                pace.passed()
                 if role != "score":  # a free score says nothing of the provider
                     self._unresolved = 0
                 return outcome
+            finally:
+                pace.leave()
+            await self._wait_to_retry(fault, attempt, pace)
         raise AssertionError
+
+    @property
+    def held_to(self) -> int | None:
+        """The calls at once that a rate limit has left, if one was met."""
+        limit = min((pace.limit for pace in list(self._paces.values())), default=math.inf)
+        return int(limit) if limit < math.inf else None
 
     def recorded(self, key: str) -> Outcome | None:
         record = self._journal.last(key)
@@ -87,17 +119,23 @@ class Calls:
         """Withdraw a call's result, so that it is made again."""
         self._journal.append("void", {"role": role}, run=self._run, key=key)
 
-    async def _attempt(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
-        reserved = await self._account.admit(role, reserve, self.check_halt)
-        invocation, self._in_flight = os.urandom(16).hex(), self._in_flight + 1
+    async def _attempt(
+        self, key: str, role: Role, reserve: Reserve, work: Work, metered: bool
+    ) -> Outcome:
+        held = self._account.take_back(key, self.site.holds)
+        call_id = held["id"] if held else os.urandom(16).hex()
+        reserved = (
+            held["reserved"] if held else await self._account.admit(role, reserve, self.check_halt)
+        )
+        self._in_flight += not metered
         finish: dict[str, Any] = {"usd": 0.0, "stopped": True}
+        invocation.set(call_id)
         try:
-            start = {"id": invocation, "call": key, "role": role, "reserved": reserved}
-            self._journal.append("start", start, run=self._run)
-            if self._in_flight > 1:
-                await self._journal.durable()
-            else:
-                self._journal.commit()  # there is nobody to share the sync with
+            if not held:
+                start = {"id": call_id, "call": key, "role": role, "reserved": reserved}
+                self._journal.append("start", start, run=self._run)
+            if not metered:
+                await self._sync()
             outcome = await work()
             finish = _cost(outcome.usd, reserved)
             if outcome.stored:
@@ -119,19 +157,30 @@ class Calls:
                 self.halt(error)
             raise
         finally:
-            self._in_flight -= 1
+            self._in_flight -= not metered
             self._account.settle(role, reserved, finish)
-            finish |= {"id": invocation, "seconds": self._account.spend.seconds}
+            finish |= {"id": call_id, "seconds": self._account.spend.seconds}
             self._journal.append(
                 "finish", finish, run=self._run, key=key if "value" in finish else None
             )
             self._journal.commit_soon()
+            self.site.release(call_id)
 
-    async def _wait_to_retry(self, fault: OperationalError, attempt: int) -> None:
+    async def _sync(self) -> None:
+        if self._in_flight > 1:
+            await self._journal.durable()
+        else:
+            self._journal.commit()  # there is nobody to share the sync with
+
+    async def _wait_to_retry(self, fault: OperationalError, attempt: int, pace: Pace) -> None:
         wait = fault.retry_after
-        attempts = ATTEMPTS if wait is None else ATTEMPTS_WHEN_TOLD_TO_WAIT
-        if fault.fatal or attempt >= attempts or (wait or 0) > LONGEST_WAIT:
-            tried = f"after {attempt} attempts" if attempt > 1 else "that retrying now cannot mend"
+        if wait is None:
+            hopeless = attempt >= ATTEMPTS
+        else:
+            hopeless = pace.strikes >= STRIKES or attempt >= 3 * STRIKES or wait > LONGEST_WAIT
+        if fault.fatal or hopeless:
+            tries = max(attempt, 0 if wait is None else pace.strikes)
+            tried = f"after {tries} attempts" if tries > 1 else "that retrying now cannot mend"
             stop = Stopped(self.redact(f"A fault {tried}: {fault}."))
             self._unresolved += 1
             if fault.fatal or self._unresolved >= UNRESOLVED_IN_A_ROW:

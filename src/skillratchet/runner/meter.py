@@ -21,11 +21,14 @@ class Requests:
         self._calls = calls
         self._first: dict[str, asyncio.Event] = {}
 
-    async def make(self, key: str, model: Model, request: Request, stored: bool) -> Outcome:
-        if recorded := self._calls.recorded(key):
-            if MASK not in str(recorded.value):
-                return recorded
+    def recorded(self, key: str) -> Outcome | None:
+        recorded = self._calls.recorded(key)
+        if recorded and MASK in str(recorded.value):
             self._calls.void(key, "request")  # a masked copy is not what the model said
+            return None
+        return recorded
+
+    async def make(self, key: str, model: Model, request: Request, stored: bool) -> Outcome:
         first = self._first.get(model.identity)
         if first is None:
             first = self._first[model.identity] = asyncio.Event()
@@ -34,32 +37,39 @@ class Requests:
                 await asyncio.wait_for(first.wait(), _FIRST_REQUEST_SECONDS)
 
         async def work() -> Outcome:
-            done = await model.complete(request)
-            value = asdict(done.message) | {"cut_off": done.cut_off}
+            done = await self._calls.site.call(model.complete, request)
+            said = done.message
+            value = {"text": said.text, "state": said.state, "cut_off": done.cut_off}
+            value |= {"calls": list(map(asdict, said.calls)), "refusal": done.refusal}
             usd = done.usd if model.paid else 0.0
             return Outcome(value, usd, done.input_tokens, done.output_tokens, stored=stored)
 
         most = model.most_usd(request)
         try:
-            return await self._calls.make(key, "request", lambda: most, work)
+            return await self._calls.make(key, "request", lambda: most, work, server=model.name)
         finally:
             first.set()
 
 
 class CallMeter:
-    """Requests are keyed by their content, so a call that was cut short replays what it had."""
+    """Requests are keyed by their content, so a call that was cut short replays what it had.
 
-    def __init__(self, requests: Requests, key: str, stored: bool = True) -> None:
-        self._requests, self._key, self._stored = requests, key, stored
+    One that is `fresh` is being made for the first time, and has nothing to replay.
+    """
+
+    def __init__(
+        self, requests: Requests, key: str, stored: bool = True, fresh: bool = False
+    ) -> None:
+        self._requests, self._key, self._stored, self._fresh = requests, key, stored, fresh
         self._asked: Counter[str] = Counter()
         self.usd, self.tokens, self.turns, self.is_timed = 0.0, 0, 0, True
 
     async def __call__(self, model: Model, request: Request) -> Completion:
         asked = digest(model.identity, request.text)
         self._asked[asked] += 1
-        outcome = await self._requests.make(
-            digest(self._key, asked, self._asked[asked]), model, request, self._stored
-        )
+        key = digest(self._key, asked, self._asked[asked])
+        outcome = None if self._fresh else self._requests.recorded(key)
+        outcome = outcome or await self._requests.make(key, model, request, self._stored)
         self.usd += model.most_usd(request) if outcome.usd is None else outcome.usd
         self.tokens += outcome.input_tokens + outcome.output_tokens
         self.turns += 1
@@ -68,4 +78,5 @@ class CallMeter:
         said = outcome.value
         calls = tuple(ToolCall(**call) for call in said["calls"])
         message = Message("assistant", said["text"], calls=calls, state=said["state"])
-        return Completion(message, said["cut_off"], usd=outcome.usd, replayed=outcome.replayed)
+        known = {"usd": outcome.usd, "replayed": outcome.replayed, "refusal": said["refusal"]}
+        return Completion(message, said["cut_off"], **known)

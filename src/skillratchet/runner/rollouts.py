@@ -1,7 +1,8 @@
 """One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
 
-import time
 import traceback
+from collections.abc import Awaitable
+from itertools import count
 from typing import Any
 
 from skillratchet.core.bill import Bill
@@ -9,6 +10,7 @@ from skillratchet.core.errors import CostlyError, StepLimitError, Stopped, TimeL
 from skillratchet.core.faults import as_fault, describe
 from skillratchet.core.protocols import Agent, Scorer
 from skillratchet.core.secrets import MASK
+from skillratchet.core.shelf import Shelf
 from skillratchet.core.text import as_text
 from skillratchet.core.values import Failure, Reply, Rollout, Skill, Task
 from skillratchet.runner.calls import Calls, Outcome
@@ -41,14 +43,17 @@ class Rollouts:
     ) -> None:
         self._agent, self._scorer, self._calls, self._requests = agent, scorer, calls, requests
         self._unknown_cost = capped and agent.usd is None
-        self._dearest = agent.usd or 0.0
+        self._dearest, self._shelf = agent.usd or 0.0, Shelf()
+        self._metered = agent.usd == 0 and bool(agent.models)
         self._in_flight = self._measured = self._priced = 0
         self._must_report_cost, self._reports_cost = own_cap, False
         self.recent_usd = 0.0  # of a rollout with its score
 
-    async def make(self, key: str, task: Task, skill: Skill, earlier: Outcome | None) -> Rollout:
-        """`earlier` is what the journal has under this key."""
-        admitted = False
+    async def make(
+        self, key: str, task: Task, skill: Skill, earlier: Outcome | None, fresh: bool
+    ) -> Rollout:
+        """`earlier` is what the journal has under this key. If `fresh`, it has no part of it."""
+        admitted, attempts = False, count()
         if earlier and MASK in earlier.value["output"] and not self._calls.recorded(score_key(key)):
             self._calls.void(key)  # the journal has only a masked copy, which would score wrongly
             earlier = None
@@ -63,9 +68,13 @@ class Rollouts:
                 self._in_flight += 1
             return self._dearest
 
+        def work() -> Awaitable[Outcome]:
+            meter = CallMeter(self._requests, key, fresh=fresh and not next(attempts))
+            return self._act(task, skill, meter)
+
         try:
             acted = earlier or await self._calls.make(
-                key, "rollout", reserve, lambda: self._act(key, task, skill)
+                key, "rollout", reserve, work, metered=self._metered
             )
         finally:
             self._in_flight -= admitted
@@ -80,20 +89,23 @@ class Rollouts:
         own_usd = self._dearest if acted.usd is None else acted.usd
         usd = said["metered_usd"] + own_usd + scored.get("usd", 0.0)
         self.recent_usd += (usd - self.recent_usd) / min(self._priced, _RECENT)
-        texts = self._calls.redact([said["output"], scored["feedback"], said["trace"]])
+        output, feedback, trace = map(
+            self._calls.redact, (said["output"], scored["feedback"], said["trace"])
+        )
         unread: Failure | None = None if scored["readable"] else "unreadable"
         failure = said["failure"] or unread
-        output, feedback, trace = texts
-        return Rollout(
+        rollout = Rollout(
             task.id, scored["value"], output, feedback, trace, failure, usage=said["usage"]
         )
+        rollout.shelve_trace(self._shelf)
+        return rollout
 
-    async def _act(self, key: str, task: Task, skill: Skill) -> Outcome:
-        meter = CallMeter(self._requests, key)
+    async def _act(self, task: Task, skill: Skill, meter: CallMeter) -> Outcome:
         value: dict[str, Any] = {"task": task.id, "skill": skill.fingerprint, "failure": None}
-        usd, reply, began = 0.0 if self._agent.usd == 0 else None, Reply(""), time.monotonic()
+        site = self._calls.site
+        usd, reply, began = 0.0 if self._agent.usd == 0 else None, Reply(""), site.clock()
         try:
-            reply = await self._agent.act(task.for_agent(), skill, meter)
+            reply = await site.call(self._agent.act, task.for_agent(), skill, meter)
         except Exception as error:
             if isinstance(error, CostlyError) and error.usd is not None:
                 usd, self._dearest = error.usd, max(self._dearest, error.usd)
@@ -103,7 +115,7 @@ class Rollouts:
         else:
             value |= {"output": as_text(reply.output), "trace": as_text(reply.trace)}
             usd = usd if reply.usd is None else reply.usd
-        usage = _usage(reply, usd, meter, time.monotonic() - began)
+        usage = _usage(reply, usd, meter, site.clock() - began)
         return Outcome(value | {"metered_usd": meter.usd, "usage": usage}, usd)
 
     def _note_cost(self, acted: Outcome) -> None:
@@ -121,7 +133,7 @@ class Rollouts:
         async def work() -> Outcome:
             meter = CallMeter(self._requests, key)
             try:
-                score = await self._scorer.score(task, output, meter)
+                score = await self._calls.site.call(self._scorer.score, task, output, meter)
             except Exception as error:
                 raise_unless_own_failure(error)
                 # Scoring this 0 would blame the agent for the scorer's fault.

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from skillratchet.core.errors import BudgetSpent, Stopped, UserError
 from skillratchet.core.faults import describe
@@ -22,6 +22,7 @@ from skillratchet.runner.alarm import Alarm, Seen
 from skillratchet.runner.calls import Calls, Outcome
 from skillratchet.runner.meter import CallMeter, Requests
 from skillratchet.runner.rollouts import Rollouts, raise_unless_own_failure
+from skillratchet.runner.site import Site
 from skillratchet.workspace.journal import Journal
 
 T = TypeVar("T")
@@ -41,13 +42,14 @@ class Rig:
     concurrency: int
     keep_going: bool
     progress: Progress
+    site: Site
 
 
 class Runner:
     def __init__(self, journal: Journal, run: int, rig: Rig, scope: int) -> None:
         self.journal, self.run, self.rig, self._scope = journal, run, rig, scope
         self.account = Account(journal, run, rig.budget)
-        self.calls = Calls(journal, run, self.account)
+        self.calls = Calls(journal, run, self.account, rig.site)
         self.stage: Callable[[], str] = str
         self.alarm = Alarm(rig.scorer.name in ("exact", "default"), self.calls.void)
         self._requests = Requests(self.calls)
@@ -55,12 +57,17 @@ class Runner:
         self._rollouts = Rollouts(
             rig.agent, rig.scorer, self.calls, self._requests, capped, rig.own_cap
         )
+        self._is_new = scope == run and next(journal.records("start", run=run), None) is None
         self._turns: Counter[str] = Counter()
         self._spent: BudgetSpent | None = None
 
     @property
     def rollout_usd(self) -> float:
         return self._rollouts.recent_usd
+
+    @property
+    def width(self) -> int:
+        return self.rig.site.width(self.rig.concurrency)
 
     async def rollouts(self, jobs: Sequence[Job], scope: str = "") -> list[Rollout]:
         """All the results, in order. Raises Stopped if any is missing."""
@@ -76,7 +83,8 @@ class Runner:
         parts = scope or self._scope, self.rig.agent.identity, self.rig.scorer.identity
         keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
         self._spent = None
-        work = [partial(self._rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
+        rollout = partial(self._rollout, self._is_new and not scope)
+        work = [partial(rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
         return await self.in_parallel(work)
 
     async def teach(
@@ -136,6 +144,8 @@ class Runner:
         calls = f"{spend.calls:,}" + (f"/{budget.calls:,}" if budget.calls else "") + " calls"
         usd = dollars(spend.usd) + (f"/{dollars(budget.usd)}" if budget.usd else "")
         shown = [calls, usd if spend.usd or budget.usd else "", f"{spend.seconds:.0f} s"]
+        if (held := self.calls.held_to) and held < self.width:
+            shown.append(f"rate limit: {held} at once")
         return " | ".join(filter(None, [*shown, self.stage()]))
 
     def _key(self, *parts: Any) -> str:
@@ -143,14 +153,14 @@ class Runner:
         self._turns[content] += 1
         return f"{content}:{self._turns[content]}"
 
-    async def _rollout(self, key: str, task: Task, skill: Skill) -> Rollout:
-        earlier = self.calls.recorded(key)
+    async def _rollout(self, fresh: bool, key: str, task: Task, skill: Skill) -> Rollout:
+        earlier = None if fresh else self.calls.recorded(key)
         new = earlier is None
         if new and (stop := self.calls.halted or self._spent):
             raise stop.with_traceback(None)
         window = self.alarm.enter(task) if new and not self.rig.keep_going else None
         try:
-            rollout = await self._rollouts.make(key, task, skill, earlier)
+            rollout = await self._rollouts.make(key, task, skill, earlier, fresh)
         except BudgetSpent as spent:
             self._spent = spent
             raise
@@ -169,8 +179,17 @@ class Runner:
         reply: dict[str, Any] = self.calls.redact(outcome.value)
         return reply | {"key": key}
 
+    async def all_of(
+        self, work: Sequence[Callable[[], Awaitable[T]]], width: int | None = None
+    ) -> list[T]:
+        """All the results, in order. Raises Stopped if any is missing."""
+        results, stop = await self.in_parallel(work, width)
+        if stop:
+            raise stop
+        return cast(list[T], results)
+
     async def in_parallel(
-        self, work: Sequence[Callable[[], Awaitable[T]]]
+        self, work: Sequence[Callable[[], Awaitable[T]]], width: int | None = None
     ) -> tuple[list[T | None], Stopped | None]:
         """After a stop the rest are still visited, since the journal may hold their results."""
         results: list[T | None] = [None] * len(work)
@@ -186,7 +205,7 @@ class Runner:
                 except Exception as error:
                     self.calls.halt(error)
 
-        workers = [worker() for _ in range(min(self.rig.concurrency, len(work)))]
+        workers = [worker() for _ in range(min(width or self.width, len(work)))]
         await asyncio.gather(*workers, return_exceptions=True)  # what ends one also halts the calls
         try:
             self.alarm.end_of_batch()

@@ -40,7 +40,7 @@ async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool:
     done = {rollout.task_id: rollout for rollout in results if rollout}
     groups, shown = group_names(tasks), shared_groups(tasks)
     rollouts = [
-        replace(done[task.id], group=shown[task.id], category=task.category, mark=task.mark)
+        done[task.id].changed(group=shown[task.id], category=task.category, mark=task.mark)
         for task in tasks
         if task.id in done
     ]

@@ -4,10 +4,11 @@ import asyncio
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,9 @@ from skillratchet.runner.rollouts import raise_unless_own_failure
 from skillratchet.runner.runner import Runner
 from skillratchet.video.growing import Still, grow
 from skillratchet.video.library import Entry
-from skillratchet.video.listening import stretches
-from skillratchet.video.media import RATE, Media, as_jpeg
+from skillratchet.video.listening import Stretch, stretches
+from skillratchet.video.media import Media, as_jpeg
+from skillratchet.video.perceiving import PERCEIVER
 from skillratchet.video.scanning import PACE, Scan, scan_frames
 from skillratchet.video.subtitles import find_subtitles, read_subtitles
 from skillratchet.video.tree import FORMAT, Cue, Tree, clock
@@ -133,10 +135,10 @@ class Indexer:
             if not self._again or all(each.caption for each in stills):
                 return stills
         captions, stills = await self._captions(scan), []
-        for each in scan.sightings:
-            self.stage, image = f"reading {clock(each.time)}", entry.image(each.time)
+        reads = [partial(self._screen_text, each.time) for each in scan.sightings]
+        for each, text in zip(scan.sightings, await self._runner.all_of(reads), strict=True):
+            image = entry.image(each.time)
             caption = captions[each.described_by] if each.described_by is not None else None
-            text = await self._screen_text(image) if self._senses.reads_screen else ""
             if caption is not None or (stills and text != stills[-1].text):
                 shown = stills[-1].caption if caption is None else caption
                 stills.append(Still(each.time, f"frames/{image.name}", shown, text))
@@ -164,32 +166,30 @@ class Indexer:
         return scan
 
     async def _listen(self, media: Media, model: str) -> list[Cue]:
-        cues, remaining = list[Cue](), stretches(media.sound())
-        while stretch := await asyncio.to_thread(next, remaining, None):
+        async def hear(stretch: Stretch) -> list[Cue]:
             self._go_on(f"listening at {clock(stretch.times[0])}")
-            phrases = await self._once(
-                ("speech", model, stretch.times[0], len(stretch.times)),
-                lambda: sense("Ears", model).transcribe(stretch.samples, RATE),
-            )
-            cues += [Cue(*stretch.span(start, end), text) for start, end, text in phrases]
+            name = "speech", model, stretch.times[0], len(stretch.times)
+            phrases = await self._once(name, PERCEIVER.hear, model, stretch.samples)
+            return [Cue(*stretch.span(start, end), text) for start, end, text in phrases]
+
+        cues, remaining, runner = list[Cue](), stretches(media.sound()), self._runner
+        while some := await asyncio.to_thread(lambda: list(islice(remaining, runner.width))):
+            cues += chain(*await runner.all_of([partial(hear, each) for each in some]))
         return sorted(cues, key=lambda cue: cue.start)
 
-    async def _screen_text(self, image: Path) -> str:
-        self._go_on(self.stage)
-        return str(
-            await self._once(("text", image.name), lambda: sense("ScreenReader").read(str(image)))
-        )
+    async def _screen_text(self, time: float) -> str:
+        if not self._senses.reads_screen:
+            return ""
+        self._go_on(f"reading {clock(time)}")
+        image = self._entry.image(time)
+        return str(await self._once(("text", image.name), PERCEIVER.read, image.read_bytes()))
 
     async def _captions(self, scan: Scan) -> dict[float, str]:
         times = list(scan.described)
         if (vision := self._senses.vision) is None:
             return dict.fromkeys(times, "")
-        found, stop = await self._runner.in_parallel(
-            [partial(self._caption, vision, t) for t in times]
-        )
-        if stop:
-            raise stop
-        return {time: caption or "" for time, caption in zip(times, found, strict=True)}
+        found = await self._runner.all_of([partial(self._caption, vision, t) for t in times])
+        return dict(zip(times, found, strict=True))
 
     async def _caption(self, vision: Model, time: float) -> str:
         image, question = self._entry.image(time), packaged_prompt(__package__, "caption")
@@ -210,15 +210,15 @@ class Indexer:
             done = await self._runner.call(f"{self._entry.hash}:{name}", 0.0, work)
         return str(self._runner.calls.redact(done.value["caption"]))
 
-    async def _once(self, name: Sequence[object], compute: Callable[[], Any]) -> Any:
+    async def _once(
+        self, name: Sequence[object], perceive: Callable[..., Awaitable[Any]], *arguments: Any
+    ) -> Any:
         calls, key = self._runner.calls, f"video {self._entry.hash}:{digest(name)}"
 
         async def work() -> Outcome:
-            return Outcome({"found": calls.redact(await asyncio.to_thread(compute))})
+            return Outcome({"found": calls.redact(await calls.site.call(perceive, *arguments))})
 
-        done = calls.recorded(key) or await calls.for_free(key, work)
-        self._runner.journal.commit_soon()
-        return done.value["found"]
+        return (await calls.once(key, "score", lambda: 0.0, work)).value["found"]
 
     def _go_on(self, stage: str) -> None:
         self.stage = stage

@@ -33,6 +33,8 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
+_INSERT = "INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)"
+_ROWS_AT_ONCE, _LONG = 256, 1 << 16
 _SELECT = "SELECT seq, at, kind, run, key, body FROM records"
 _SELECT_HEADS = "SELECT seq, at, kind, run, key, '{}' FROM records"
 
@@ -54,6 +56,7 @@ class Journal:
         self.folder, self._db = folder, connection
         self._next_commit: asyncio.Future[None] | None = None
         self._broken: str | None = None
+        self._unwritten: list[tuple[Any, ...]] = []
 
     def append(
         self,
@@ -64,12 +67,12 @@ class Journal:
         key: str | None = None,
         at: float | None = None,
     ) -> None:
-        row = at or time.time(), kind, run, key, _as_json(body)
-        self._write("INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)", row)
+        self._unwritten.append((at or time.time(), kind, run, key, text := _as_json(body)))
+        if self._broken or len(text) > _LONG or len(self._unwritten) >= _ROWS_AT_ONCE:
+            self._write(commit=False)
 
     def commit(self) -> None:
-        if self._db.in_transaction or self._broken:
-            self._write("COMMIT", ())
+        self._write(commit=True)
 
     def commit_soon(self) -> asyncio.Future[None]:
         """Group commit: all that is appended in one turn of the event loop shares one sync."""
@@ -125,16 +128,22 @@ class Journal:
             if not done.done():
                 done.set_result(None)
 
-    def _write(self, statement: str, values: tuple[Any, ...]) -> None:
+    def _write(self, commit: bool) -> None:
+        rows, self._unwritten = self._unwritten, []
         if self._broken is None:
             try:
-                self._db.execute(statement, values)
+                if rows:
+                    self._db.executemany(_INSERT, rows)
+                if commit:
+                    self._db.commit()
             except sqlite3.Error as error:
                 self._broken = f"{self.folder / FILE} cannot be written ({error})."
         if self._broken:
             raise Stopped(self._broken)
 
     def _read(self, query: str, values: tuple[Any, ...]) -> Iterator[Record]:
+        if self._unwritten:
+            self._write(commit=False)
         try:
             for seq, at, kind, run, key, body in self._db.execute(query, values):
                 yield Record(seq, at, kind, run, key, json.loads(body))

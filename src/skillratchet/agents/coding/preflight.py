@@ -34,10 +34,8 @@ async def preflight(runner: Runner, sandbox: Sandbox, trials: Sequence[Trial]) -
 
     runner.stage = lambda: "trying the tests"
     work = [partial(attempt, number, *trial) for number, trial in enumerate(trials)]
-    results, stop = await runner.in_parallel(work)
+    results = await runner.all_of(work, runner.rig.concurrency)  # on this machine
     runner.stage = str
-    if stop:
-        raise stop
     return [runner.calls.redact(each) for each in results]
 
 

@@ -157,6 +157,15 @@ class Trees:
             self.git("apply", "--cached", "--whitespace=nowarn", given=given, index=index)
             return self.written(index)
 
+    def pack(self, wanted: Sequence[str], known: Sequence[str]) -> bytes:
+        """What another store that has the `known` trees needs for the `wanted` ones."""
+        names = "".join(f"{name}\n" for name in [*wanted, *(f"^{tree}" for tree in known)])
+        return self.git("pack-objects", "--revs", "--stdout", "--quiet", given=names.encode())
+
+    def unpack(self, pack: bytes | None) -> None:
+        if pack:
+            self.git("unpack-objects", "-q", given=pack)
+
     def written(self, index: str) -> str:
         return self.git("write-tree", index=index).decode().strip()
 

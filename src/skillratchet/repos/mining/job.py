@@ -65,9 +65,7 @@ class Miner:
             is_broken = sum(each in _MAY_BE_THE_COMMANDS for each in reasons) == _FIRST_FEW
             if batch and is_broken and not runner.rig.keep_going:
                 raise self._commands_error(candidates[0])
-            _, stop = await runner.in_parallel([partial(self._mine, each) for each in batch])
-            if stop:
-                raise stop
+            await runner.all_of([partial(self._mine, each) for each in batch])
         return [self._found[each.sha] for each in candidates]
 
     async def _mine(self, commit: Commit) -> None:

@@ -17,14 +17,14 @@ class FunctionScorer:
 
     def __init__(self, function: Callable[..., Any], seconds: float) -> None:
         check_signature(function, "scorer", "task", "output")
-        self._function, self._seconds = function, seconds
+        self.function, self._seconds = function, seconds
         self.name, self.identity = name_of(function), source_digest(function)
 
     def check(self, task: Task) -> None:
         pass
 
     async def score(self, task: Task, output: str, meter: Meter) -> Score:
-        result = await call_user(self._function, task, output, seconds=self._seconds)
+        result = await call_user(self.function, task, output, seconds=self._seconds)
         if not isinstance(result, Score):
             result = Score(*result) if isinstance(result, tuple) else Score(result)
         value = result.value.item() if hasattr(result.value, "item") else result.value

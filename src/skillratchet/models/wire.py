@@ -1,0 +1,68 @@
+"""HTTP for hosted models, on aiohttp, whose cost does not grow with the connections in use."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+from urllib.request import getproxies
+
+import aiohttp
+import httpx2
+
+_SET_BY_AIOHTTP = ("host", "content-length", "accept-encoding", "connection")
+_KEEP_ALIVE = 4  # seconds; common servers drop an idle connection after five
+
+
+class Sent(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class Received(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+_stand_in = ContextVar[Callable[[Sent], Received] | None]("stand_in", default=None)
+
+
+@contextmanager
+def answered_by(stand_in: Callable[[Sent], Received]) -> Iterator[None]:
+    """What a client library sends meanwhile, in this task, does not reach the network."""
+    token = _stand_in.set(stand_in)
+    try:
+        yield
+    finally:
+        _stand_in.reset(token)
+
+
+class Wire(httpx2.AsyncBaseTransport):
+    """The runner limits concurrency and time, so this limits neither."""
+
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=httpx2.create_ssl_context()
+            ),
+            timeout=aiohttp.ClientTimeout(sock_connect=20),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=bool(getproxies().keys() & {"http", "https"}),
+        )
+
+    async def post(self, sent: Sent) -> Received:
+        url, headers, body = sent
+        request = self._session.post(url, data=body, headers=headers, allow_redirects=False)
+        async with request as reply:
+            return Received(reply.status, reply.headers, await reply.read())
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        headers = {k: v for k, v in request.headers.items() if k not in _SET_BY_AIOHTTP}
+        sent, stand_in = Sent(str(request.url), headers, await request.aread()), _stand_in.get()
+        status, given, body = stand_in(sent) if stand_in else await self.post(sent)
+        decoded = [(k, v) for k, v in given.items() if k.lower() != "content-encoding"]
+        return httpx2.Response(status, headers=httpx2.Headers(decoded, "utf-8"), content=body)
+
+    async def aclose(self) -> None:
+        await self._session.close()

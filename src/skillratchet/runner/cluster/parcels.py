@@ -1,0 +1,115 @@
+"""What travels between the coordinator and a worker."""
+
+import os
+import pickle
+import time
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from skillratchet.core.chat import Request
+from skillratchet.core.errors import (
+    CostlyError,
+    OperationalError,
+    StepLimitError,
+    TimeLimitError,
+    UserError,
+)
+from skillratchet.core.faults import as_fault
+from skillratchet.core.files import read_bytes
+from skillratchet.core.identity import media_digest
+from skillratchet.core.secrets import Redactor, also_secret
+from skillratchet.core.text import as_text
+from skillratchet.core.values import Reply, Task
+from skillratchet.runner.meter import CallMeter
+
+_KNOWN_ERRORS = (OperationalError, StepLimitError, TimeLimitError, UserError)
+
+
+@dataclass(frozen=True)
+class _Order:
+    """A request's media travel as `files`. A task's may be large, so only their `digests` do."""
+
+    part: str
+    method: str
+    arguments: list[Any]
+    files: dict[str, bytes]
+    digests: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Failed:
+    """Any exception, in a form that needs none of the worker's classes."""
+
+    kind: type[Exception]
+    name: str
+    message: str
+    fields: dict[str, Any]
+
+
+def pack_order(part: str, method: str, arguments: Sequence[Any]) -> bytes:
+    """A part that can move makes no request of its own, so its meter stays behind."""
+    sent = [None if isinstance(each, CallMeter) else each for each in arguments]
+    messages = [m for each in sent if isinstance(each, Request) for m in each.messages]
+    files = {path: read_bytes(Path(path)) for message in messages for path in message.media}
+    media = [path for each in sent if isinstance(each, Task) for path in each.media]
+    return pickle.dumps(_Order(part, method, sent, files, {p: media_digest(p) for p in media}))
+
+
+async def fill_order(packed: bytes, parts: Mapping[str, Any], redact: Redactor) -> bytes:
+    began = time.monotonic()
+    try:
+        order: _Order = pickle.loads(packed)
+        with _with_media(order) as arguments:
+            result = await getattr(parts[order.part], order.method)(*arguments)
+        if isinstance(result, Reply):
+            result = replace(result, output=as_text(result.output), trace=as_text(result.trace))
+        reply = pickle.dumps(result)
+    except Exception as error:
+        reply = pickle.dumps(_failed(error, redact))
+    # An output is scored as it is, so a key that it quotes can only be masked afterwards.
+    return pickle.dumps((reply, redact.quoted_in(reply), time.monotonic() - began))
+
+
+def unpack_reply(packed: bytes) -> tuple[Any, float]:
+    """The result or the error, and the seconds that it took."""
+    reply, secrets, seconds = pickle.loads(packed)
+    also_secret(secrets)
+    if not isinstance(result := pickle.loads(reply), _Failed):
+        return result, seconds
+    error: Exception = Exception.__new__(type(result.name, (result.kind,), {}), result.message)
+    vars(error).update(result.fields)
+    return error, seconds
+
+
+def _failed(error: Exception, redact: Redactor) -> _Failed:
+    error = as_fault(error) or error
+    kind = next((each for each in _KNOWN_ERRORS if isinstance(error, each)), CostlyError)
+    fields = dict(vars(error)) if isinstance(error, CostlyError) else {}
+    if kind is CostlyError and not fields.get("trace"):
+        fields["trace"] = "".join(traceback.format_exception(error, limit=-4))
+    return _Failed(kind, type(error).__name__, redact(str(error)), redact(fields))
+
+
+@contextmanager
+def _with_media(order: _Order) -> Iterator[list[Any]]:
+    for path, expected in order.digests.items():
+        if media_digest(path) != expected:
+            problem = "differs from the coordinator's" if os.path.isfile(path) else "is missing"  # noqa: PTH113
+            raise OperationalError(f"on a worker, {path} {problem}", fatal=True, usd=0.0)
+    with ExitStack() as stack:
+        here = {}
+        for path, content in order.files.items():
+            copy = Path(stack.enter_context(TemporaryDirectory()), Path(path).name)
+            copy.write_bytes(content)
+            here[path] = str(copy)
+        yield [_moved(a, here) if here and isinstance(a, Request) else a for a in order.arguments]
+
+
+def _moved(request: Request, here: Mapping[str, str]) -> Request:
+    messages = [replace(m, media=tuple(here[path] for path in m.media)) for m in request.messages]
+    return replace(request, messages=tuple(messages))

@@ -1,0 +1,145 @@
+"""Providers that misbehave, and the short way for plain requests against the library's own."""
+
+import random
+import threading
+import time
+
+import pytest
+import toy
+from genai_prices import Usage, calc_price
+from genai_prices.data_snapshot import get_snapshot
+from mock_provider import MODELS, WRITERS, Fail, Say
+
+import skillratchet as sr
+from skillratchet.models.prices import Tokens, listed_tariff
+
+every_api = pytest.mark.parametrize("api", MODELS)
+pytestmark = pytest.mark.usefixtures("quick_retries")
+ONE = [{"input": "What is 2 + 3?", "answer": "5"}]
+CACHED = {
+    "openai": {
+        "usage": {
+            "prompt_tokens": 900,
+            "completion_tokens": 70,
+            "total_tokens": 970,
+            "prompt_tokens_details": {"cached_tokens": 500},
+            "completion_tokens_details": {"reasoning_tokens": 60},
+        }
+    },
+    "anthropic": {
+        "usage": {
+            "input_tokens": 100,
+            "output_tokens": 70,
+            "cache_read_input_tokens": 500,
+            "cache_creation_input_tokens": 300,
+        }
+    },
+    "gemini": {
+        "usageMetadata": {
+            "promptTokenCount": 900,
+            "candidatesTokenCount": 10,
+            "thoughtsTokenCount": 60,
+            "cachedContentTokenCount": 500,
+        }
+    },
+}
+
+
+@every_api
+@pytest.mark.parametrize(
+    "skill", ["", 'Say "SKILLRATCHET_USER" \\1 \u00e9\U0001f600\n\tand {more}.']
+)
+def test_the_short_way_sends_and_reads_what_the_library_does(api, skill, provider, monkeypatch):
+    provider.script = lambda seen: WRITERS[api](Say("5")) | CACHED[api]
+    tasks = [{"input": 'SKILLRATCHET_SYSTEM", "x": "\\', "answer": "5"}]
+    with monkeypatch.context() as patch:
+        patch.setattr("skillratchet.models.client.Tokens", None)  # only the long way uses it
+        short = sr.run(tasks, MODELS[api], skill=skill).spend
+    monkeypatch.setattr("skillratchet.models.client.is_plain", lambda request: False)
+    long = sr.run(tasks, MODELS[api], skill=skill, again=True).spend
+    assert provider.seen[0] == provider.seen[1]
+    assert (short.usd, short.input_tokens, short.output_tokens) == (long.usd, 900, 70)
+    assert (long.input_tokens, long.output_tokens, len(provider.seen)) == (900, 70, 2)
+
+
+@pytest.mark.parametrize("api", MODELS)
+def test_every_listed_model_costs_what_the_price_list_says(api):
+    rng, listed = (
+        random.Random(0),
+        get_snapshot().find_provider(None, api.replace("gemini", "google"), None),
+    )
+    tariffs = {each.id: listed_tariff(api, each.id, None) for each in listed.models}
+    assert sum(map(bool, tariffs.values())) > 10
+    for model, tariff in tariffs.items():
+        for size in (10, 3000, 99_999, 300_000) if tariff else ():
+            used = Tokens(size, *(rng.randrange(size // 2) for _ in range(3)))
+            price = calc_price(Usage(**vars(used)), model, provider_id=listed.id).total_price
+            assert tariff(used) == pytest.approx(float(price), abs=1e-11), model
+
+
+@every_api
+def test_half_a_reply_is_a_fault_that_may_have_been_billed(api, provider):
+    provider.script = lambda seen: Say("5", half=len(provider.seen) == 1)
+    run = sr.run(ONE, MODELS[api])
+    assert (run.score, run.spend.faults, len(provider.seen)) == (1, 1, 2)
+    assert 0 < run.spend.soft_usd < run.spend.usd
+
+
+@every_api
+@pytest.mark.parametrize("body", [{}, {"error": {"message": "The upstream is down."}}])
+def test_a_200_that_holds_no_reply_is_a_fault(api, body, provider):
+    provider.script = lambda seen: body if len(provider.seen) == 1 else "5"
+    run = sr.run(ONE, MODELS[api])
+    assert (run.score, run.spend.faults) == (1, 1)
+
+
+@every_api
+def test_a_refusal_is_paid_for_once_and_counted_apart(api, provider):
+    provider.script = lambda seen: Say(refused=True)
+    run = sr.run(ONE, MODELS[api])
+    assert (run.score, run.failures, len(provider.seen)) == (0, {"crash": 1}, 1)
+    assert "the provider refused to answer" in run.rollouts[0].feedback
+    assert run.spend.usd > run.spend.soft_usd == 0
+
+
+@every_api
+def test_a_reply_that_is_cut_at_the_token_limit_is_scored_and_marked(api, provider):
+    provider.script = lambda seen: Say("5", cut_off=True)
+    (rollout,) = sr.run(ONE, MODELS[api]).rollouts
+    assert (rollout.score, "cut off at the token limit" in rollout.trace) == (1, True)
+
+
+@every_api
+def test_a_reply_without_usage_is_kept_at_its_reserve(api, provider):
+    provider.script = lambda seen: Say("5", usage=False)
+    run = sr.run(ONE, MODELS[api])
+    assert (run.score, len(provider.seen)) == (1, 1)
+    assert run.spend.usd == run.spend.soft_usd > 0
+
+
+def test_concurrency_adapts_to_a_rate_limit_and_grows_again(provider):
+    lock, running, widths = threading.Lock(), [], []
+
+    def script(seen):
+        with lock:
+            if len(running) >= 4 and len(widths) < 150:
+                return Fail(429, "Slow down", headers={"Retry-After": "0"})
+            running.append(seen)
+            widths.append(len(running))
+        time.sleep(0.03)
+        with lock:
+            running.remove(seen)
+        return "right"
+
+    provider.script = script
+    run = sr.run(toy.make_tasks(300), MODELS["openai"], concurrency=64)
+    assert (run.score, run.spend.faults) == (1, len(provider.seen) - 300)
+    assert run.spend.faults < 150  # with 64 at once throughout, there are over a thousand
+    assert max(widths[150:]) > 4
+
+
+def test_a_rate_limit_that_never_lifts_stops_the_run_after_few_requests(provider):
+    provider.script = lambda seen: Fail(429, "Slow down", headers={"Retry-After": "0.01"})
+    run = sr.run(toy.make_tasks(500), MODELS["openai"])
+    assert (run.status, run.spend.usd, "Slow down" in run.reason) == ("incomplete", 0, True)
+    assert len(provider.seen) < 100
