@@ -1,51 +1,134 @@
-"""`export`: a run's results in another tool's layout."""
+"""`export`: a version as an Agent Skills folder, or a run's results as a file."""
 
 import json
 import os
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from skillratchet.api.new_files import check_file, write_file
 from skillratchet.api.project import Project
-from skillratchet.api.sources import Source, from_workspace
+from skillratchet.api.settings import check_settings
+from skillratchet.api.skill_export import ExportedSkill, export_skill
+from skillratchet.api.sources import Source, from_workspace, is_file
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_bytes, write_whole
+from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import count
+from skillratchet.results.imported import Imported, overall_score
+from skillratchet.results.tools import own_table
 from skillratchet.results.tools.video_mme import as_result_file
+from skillratchet.results.values import ResultRow, Results
+from skillratchet.runner.scoring_run import Run
 from skillratchet.tasks.load import TaskSource
+from skillratchet.workspace.freezing import stored_split
+from skillratchet.workspace.held_out import HeldOut, record_opening
 from skillratchet.workspace.journal import reading
+from skillratchet.workspace.pools import Split
+from skillratchet.workspace.runs import run_numbered
+
+_FORMATS = ("skill", *own_table.WRITERS, "video-mme")
 
 
 @dataclass(frozen=True)
 class Exported:
-    """`missing` are the tasks that the run has no result for."""
+    """`missing` are the tasks that have no result, and `withheld` counts those without texts."""
 
     path: str
     tasks: int
-    score: float
+    score: float | None
     missing: list[str]
+    withheld: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        lacks = f" There is none for {count(len(self.missing), 'task')}." * bool(self.missing)
+        return f"Wrote the results of {count(self.tasks, 'task')} to {self.path}.{lacks}"
 
 
 def export(
-    run: Source, tasks: TaskSource, *, to: str | os.PathLike[str], format: str, **settings: Any
-) -> Exported:
-    """Write a run or an import as a file that scores there as it does here."""
-    if format != "video-mme":
-        raise UserError(f"The format is video-mme, not {format!r}.")
-    project = Project({**settings, "tasks": tasks}, with_agent=False)
-    with reading(project.settings.workspace) as journal:
-        results = from_workspace(run, journal)
+    source: Source | None = None,
+    tasks: TaskSource | None = None,
+    *,
+    to: str | os.PathLike[str],
+    format: str | None = None,
+    candidate: bool = False,
+    description: str | None = None,
+    held_out: bool = False,
+    **settings: Any,
+) -> Exported | ExportedSkill:
+    """Write the current version to a folder, or the last run to a file; or else `source`.
+
+    The `format` is by default the ending of `to`. Only video-mme needs the `tasks`.
+    """
+    path, settings = Path(to), {**settings, "tasks": tasks}
+    format = format or path.suffix.lower().removeprefix(".") or "skill"
+    if format not in _FORMATS:
+        raise UserError(f"{format!r} is no format. Name one of {', '.join(_FORMATS)}: --format")
+    checked = check_settings(settings)
+    if format == "skill":
+        if not isinstance(source, str | None) or (source and source[0] not in "vV"):
+            raise UserError(
+                "A folder holds a version, such as v2. For a run, name a file: --to FILE.csv"
+            )
+        return export_skill(source, candidate, path, description, checked)
+    if candidate or description:
+        raise UserError("--candidate and --description are for a skill, and this is for results.")
+    if is_file(source := "last" if source is None else source):
+        raise UserError(f"{source} is no run or version. To convert a file, `import` it first.")
+    workspace = Path(source.workspace) if isinstance(source, Imported) else checked.workspace
+    with reading(workspace) as journal:
+        results, split = from_workspace(source, journal), stored_split(journal)
+        is_foreign = isinstance(source, Run) and run_numbered(journal, source.id) is None
+    if format == "video-mme":
+        return _video_mme(results, Project(settings, with_agent=False), path)
+    if is_foreign:  # only its own workspace knows its pools
+        raise UserError(f"{workspace} has no {results.name}. Name the run's workspace.")
+    pools = _held_out(results, split)
+    hidden = set() if held_out else {task for ids in pools.values() for task in ids}
+    rows = [_without_texts(row) if row.id in hidden else row for row in results.rows]
+    records = map(Redactor(), own_table.records(replace(results, rows=rows)))
+    check_file(path, data := own_table.WRITERS[format](records))
+    if held_out and pools:
+        record_opening(workspace, f"export of {results.name}", pools)
+    write_file(path, data)
+    return _exported(results, path, len(hidden))
+
+
+def _held_out(results: Results, split: Split | None) -> dict[str, list[str]]:
+    """By pool, the tasks with texts that nobody should edit a skill from."""
+    if split is None:
+        return {}
+    known, pools = HeldOut(split), defaultdict[str, set[str]](set)
+    for row in results.rows:
+        if (row.output or row.trace or row.feedback) and (pool := known.pool_of(row)):
+            pools[pool].add(row.id)
+    return {pool: sorted(ids) for pool, ids in pools.items()}
+
+
+def _without_texts(row: ResultRow) -> ResultRow:
+    return row._replace(output=None, trace="", feedback="")
+
+
+def _exported(results: Results, path: Path, withheld: int) -> Exported:
+    scored = {row.id for row in results.rows if row.score is not None}
+    missing = list(dict.fromkeys(row.id for row in results.rows if row.id not in scored))
+    note = (
+        f"{count(withheld, 'task')} outside the diagnosis pool went without output, feedback and "
+        "trace, since editing from them spoils the proof. --held-out writes them."
+    )
+    score = overall_score(results)["score"] if scored else None
+    return Exported(str(path), len(scored), score, missing, withheld, [note] * bool(withheld))
+
+
+def _video_mme(results: Results, project: Project, path: Path) -> Exported:
     rows = {row.id: row for row in results.rows}
     if unscored := [row.id for row in results.rows if row.score is None]:
         raise UserError(f"{results.name} lacks {count(len(unscored), 'score')}. Finish it first.")
     scored = [(task, rows[task.id]) for task in project.tasks if task.id in rows]
     if len(scored) < len(results.rows) or any(row.mark not in ("", t.mark) for t, row in scored):
         raise UserError(f"{results.name} is not one result each for these tasks.")
-    text = json.dumps(as_result_file(scored), indent=2) + "\n"
-    if (file := Path(to)).exists() and read_bytes(file) != text.encode():
-        raise UserError(f"{file} has other text. Name a new file with --to.")
-    write_whole(file, text)
-    score = sum(row.score or 0 for _, row in scored) / len(scored)
-    return Exported(
-        str(file), len(scored), score, [t.id for t in project.tasks if t.id not in rows]
-    )
+    write_file(path, (json.dumps(as_result_file(scored), indent=2) + "\n").encode())
+    missing = [task.id for task in project.tasks if task.id not in rows]
+    return replace(_exported(results, path, 0), missing=missing)

@@ -127,19 +127,37 @@ def import_run(
 
 @app.command(sort_key=10)
 def export(
-    run: str = "last", /, *, to: Path, format: str, json: Json = False, flags: Flags = NO_FLAGS
+    source: str | None = None,
+    /,
+    *,
+    to: Path,
+    format: Literal["skill", "csv", "jsonl", "parquet", "video-mme"] | None = None,
+    candidate: Switch = False,
+    description: str | None = None,
+    held_out: Switch = False,
+    json: Json = False,
+    flags: Flags = NO_FLAGS,
 ) -> Outcome:
-    """Write a run's results in another tool's layout.
+    """Write a version as an Agent Skills folder, or a run's results as a file.
 
     Args:
-        run: A run's number or a version (the last run).
-        to: The file to write.
-        format: video-mme.
+        source: A version, or for results also a run's number (the current version; the last run).
+        to: A new folder, whose name is the skill's, or a new .csv, .jsonl or .parquet file.
+        format: By default from the ending of --to. With none, skill.
+        candidate: Write the last candidate, though it is unproven.
+        description: When an agent should load the skill, if it has no front matter that says so.
+        held_out: Also write the texts of validation and test tasks. This is recorded.
     """
-    done = sr.export(run, to=to, format=format, **flags.settings())
-    lines = [f"Wrote {done.tasks:,} results to {done.path}. They score {done.score:.1%}."]
-    lines += [f"The run has none for {len(done.missing):,} of the tasks."] * bool(done.missing)
-    return Outcome(done, lambda: lines)
+    done = sr.export(
+        source,
+        to=to,
+        format=format,
+        candidate=candidate,
+        description=description,
+        held_out=held_out,
+        **flags.settings(),
+    )
+    return Outcome(done, lambda: [done.summary, *done.notes])
 
 
 @snapshot.command

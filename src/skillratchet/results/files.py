@@ -1,12 +1,21 @@
 """Reading a file of results. A tool's module has `recognises(record)` and `rows(selection)`."""
 
 import os
+from itertools import chain, islice
 from typing import Any
 
 from skillratchet.core.errors import UserError
 from skillratchet.results.selection import Selection
 from skillratchet.results.table import Table
-from skillratchet.results.tools import database, inspect_ai, lm_eval, own_json, promptfoo, video_mme
+from skillratchet.results.tools import (
+    database,
+    inspect_ai,
+    lm_eval,
+    own_json,
+    own_table,
+    promptfoo,
+    video_mme,
+)
 from skillratchet.results.values import Results
 from skillratchet.tasks.formats import FORMATS, read_rows
 from skillratchet.tasks.formats.json_records import documents
@@ -35,11 +44,19 @@ def read_results(source: str | os.PathLike[str]) -> Results:
             return own_json.results(str(selection), first)
         tool = next((name for name, each in _JSON_TOOLS.items() if each.recognises(first)), "")
     if not tool:
-        return Table(selection).read(read_rows(path, selection.known()))
+        return _table(selection)
     try:
         return Table(selection).read(_JSON_TOOLS[tool].rows(selection))
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise UserError(f"{path}: not laid out as {tool} writes it ({error!r}).") from error
+
+
+def _table(selection: Selection) -> Results:
+    rest = iter(read_rows(selection.path, selection.known()))
+    rows = chain(top := list(islice(rest, 1)), rest)
+    if top and own_table.recognises(top[0].cells):
+        return own_table.results(selection, rows)
+    return Table(selection).read(rows)
 
 
 def _first(selection: Selection) -> object:

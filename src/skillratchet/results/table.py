@@ -67,7 +67,8 @@ class Table:
             columns = self._columns(tuple(row.cells))
             if total:  # it was not the last row, so it is a task's
                 self._add(total, self._columns(tuple(total.cells)))
-            total = row if row.text(columns.fields.get("id")).lower() in _TOTALS else None
+            is_sum = row.text(columns.fields.get("id")).lower() in _TOTALS
+            total = row if is_sum and MARK not in row.cells else None  # a tool's log has none
             if not total:
                 self._add(row, columns)
         return self._results([f"{total.origin}: a total, and no task."] if total else [])
