@@ -1,7 +1,10 @@
 import json
 import os
 import pty
+import re
+import shlex
 import subprocess
+import tomllib
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -9,6 +12,8 @@ from pathlib import Path
 import pytest
 import toy
 
+import skillratchet as sr
+from skillratchet.api.starting import init
 from skillratchet.learning.results import LearnResult
 
 
@@ -48,6 +53,34 @@ def test_init_picks_the_agent_whose_key_is_set(provider, monkeypatch):
     assert {(seen.api, seen.system) for seen in provider.seen} == {("openai", "Be right.")}
 
 
+def test_init_tells_tasks_from_other_files_and_says_what_learn_lacks():
+    Path("package.json").write_text('{"name": "shop"}')
+    with pytest.raises(sr.UserError, match="Found no task file"):
+        init({})
+    Path("data").mkdir()
+    toy.write_tasks(toy.make_tasks(3), "data/cases.jsonl")
+    for name in ("AGENTS.md", "prompt.txt", "data/prices.csv"):
+        Path(name).write_text("item,price\n")
+    started = init({})
+    assert {'tasks = "data/cases.jsonl"', 'skill = "prompt.txt"'} <= {
+        line.partition("  #")[0] for line in started.config.splitlines()
+    }
+    assert "No key is set" in started.notes[0]
+    assert "Nothing can be proven" in started.notes[-1]
+
+
+def test_init_gives_tasks_from_git_a_coding_agent_and_the_instruction_file(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
+    for folder in (".skillratchet", "app"):
+        Path(folder).mkdir()
+    for name in ("SKILL.md", "CLAUDE.md", "app/main.py"):
+        Path(name).write_text("pass\n")
+    task = {"request": "Add a size.", "repo": "../app", "hidden_test": "false"}
+    toy.write_tasks([task], ".skillratchet/tasks.jsonl")
+    config = tomllib.loads(init({}).config)
+    assert config == {"tasks": ".skillratchet/tasks.jsonl", "agent": "codex", "skill": "CLAUDE.md"}
+
+
 def test_flags_override_the_config_and_its_paths_are_its_own(monkeypatch):
     toy.write_project(extra="[budget]\ncalls = 3")
     Path("elsewhere").mkdir()
@@ -75,20 +108,81 @@ def test_an_agent_s_text_cannot_steer_the_terminal():
     assert r"\x1b[2J[red]x" in done.stdout
 
 
-def test_a_terminal_shows_live_progress():
-    toy.write_project()
-    Path("slow.py").write_text("import time\ndef agent(t, s):\n    time.sleep(0.15); return 'no'")
+def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
-    command = toy.command("learn", "--agent", "python:slow.py:agent", "--calls", 100)
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs):
+    with subprocess.Popen(toy.command(*arguments), stdout=theirs, stderr=theirs):
         os.close(theirs)
         shown = b""
         with suppress(OSError):
             while chunk := os.read(ours, 4096):
                 shown += chunk
     os.close(ours)
+    return shown
+
+
+def test_a_terminal_shows_live_progress():
+    toy.write_project()
+    Path("slow.py").write_text("import time\ndef agent(t, s):\n    time.sleep(0.15); return 'no'")
+    shown = on_a_terminal("learn", "--agent", "python:slow.py:agent", "--calls", 100)
     assert b"/100 calls" in shown
     assert b"edits: own case" in shown
+
+
+def test_colour_is_only_for_a_terminal_without_no_color(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    for name in ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE"):
+        monkeypatch.delenv(name, raising=False)
+    colour = re.compile(rb"\x1b\[[\d;]*3\d[\d;]*m")
+    assert colour.search(on_a_terminal("doctor"))
+    assert "\x1b" not in toy.cli("doctor", code=1).stdout
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert b"FAIL" in (shown := on_a_terminal("doctor"))
+    assert not colour.search(shown)
+
+
+def test_a_reader_that_has_left_changes_neither_the_run_nor_the_exit_code():
+    toy.write_project(toy.make_tasks(5))
+    Path("loud.py").write_text("def agent(task, skill):\n    print('thinking'); return 'right'")
+    reader, closed = os.pipe()
+    os.close(reader)
+    for words, code in [(["run", "--agent", "python:loud.py:agent"], 0), (["lern", "--json"], 2)]:
+        assert subprocess.call(toy.command(*words), stdout=closed, stderr=closed) == code
+    os.close(closed)
+    assert [run.score for run in sr.log().runs] == [1]
+
+
+@pytest.mark.parametrize(
+    ("redirect", "code", "said"), [(">&-", 0, ""), (">/dev/full", 2, "cannot be written")]
+)
+def test_output_that_is_closed_or_full(redirect, code, said):
+    line = f"{shlex.join(toy.command('--version'))} {redirect}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n"), said in done.stderr) == (code, bool(said), 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("graph lnt", 'Did you mean "lint"?'),
+        ("video ask a b --max-step 1", "Did you mean --max-steps?"),
+        ("--verison", "Did you mean --version?"),
+        ("--json learn", "Flags go after the command"),
+        ("learn tasks.csv", "`skillratchet learn` has no use for tasks.csv"),
+    ],
+)
+def test_a_slip_gets_a_hint(line, hint):
+    assert hint in toy.cli(*line.split(), code=2).stderr
+
+
+def test_bash_completes_commands_and_flags():
+    Path("completion.bash").write_text(toy.cli("completion", "bash").stdout)
+    script = """
+    . ./completion.bash; set -- $(complete -p skillratchet); function=${@: -2:1}
+    offer() { COMP_WORDS=(skillratchet "$@"); COMP_CWORD=$#; $function; echo "${COMPREPLY[@]}"; }
+    offer lea; offer graph li; offer learn --dry
+    """
+    offered = subprocess.check_output(["bash", "-c", script], text=True)
+    assert offered.split() == ["learn", "lint", "--dry-run"]
 
 
 @pytest.mark.parametrize(

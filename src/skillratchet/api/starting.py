@@ -1,42 +1,34 @@
 """`init`: write a config for what is in the folder."""
 
 import json
-import os
 import re
-import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from skillratchet.api.config import FILE, load_settings
+from skillratchet.api.learning import learn
 from skillratchet.api.project import Project
 from skillratchet.api.rigging import DEFAULT_USD, load_skill
 from skillratchet.api.settings import DEFAULT_WORKSPACE, PORTABLE, check_settings
 from skillratchet.api.snapshots import check_restorable, find_snapshot, restore
+from skillratchet.api.survey import survey
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_bytes, write_whole
-from skillratchet.models.spec import KEY_VARIABLES
-from skillratchet.tasks.formats import FORMATS
 from skillratchet.workspace.journal import reading
 from skillratchet.workspace.versions import Versions
 
-LOCAL_AGENT = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-HOSTED_AGENTS = {
-    "anthropic": "anthropic:claude-haiku-5-5",
-    "openai": "openai:gpt-6-luna",
-    "gemini": "gemini:gemini-3.5-flash-lite",
-}
-_SKILL_FILES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "prompt.md", "prompt.txt")
 _NEW_SKILL = "Answer the task. Give only the answer.\n"
+_NEW_INSTRUCTIONS = "Make the change that is asked for, and run the tests.\n"
 _COMMENTS = {
-    "agent": "PROVIDER:MODEL, python:FILE.py:NAME or command:COMMAND",
+    "agent": "PROVIDER:MODEL, claude, codex, python:FILE.py:NAME or command:COMMAND",
     "skill": "`learn` reads it, and only `apply` writes it",
 }
 _HINTS = {
     "teacher": '"examples"  # or a model; by default a hosted agent teaches itself',
     "scorer": '"exact"  # choice, numeric, contains, regex, json, judge:MODEL, ...',
-    "budget": f"{{ calls = 3000, usd = {DEFAULT_USD:g} }}",
+    "budget": f"{{ calls = 3000, usd = {DEFAULT_USD:g} }}  # caps on one run",
 }
 
 
@@ -46,31 +38,37 @@ class Started:
     config: str
     tasks: int
     notes: list[str] = field(default_factory=list)
+    next: str = "skillratchet learn --dry-run"
 
 
 def init(flags: Mapping[str, Any]) -> Started:
     """Nothing is written unless the settings load."""
     if FILE.exists():
         raise UserError(f"{FILE} exists already. Edit it, or delete it first.")
-    chosen = {"tasks": flags.get("tasks") or _task_file(), "agent": _agent()}
-    skill = next((name for name in _SKILL_FILES if Path(name).is_file()), None)
-    new_skill = skill is None and not flags.keys() & {"skill", "skill_text"}
-    if "skill_text" not in flags:
-        chosen["skill"] = skill or _SKILL_FILES[0]
+    found = survey(flags)
+    chosen: dict[str, Any] = {"tasks": found.tasks, "agent": found.agent}
+    has_skill = bool(flags.keys() & {"skill", "skill_text"})
+    if found.skill and not has_skill:
+        chosen["skill"] = found.skill
     chosen |= {name: value for name, value in flags.items() if name != "quiet"}
-    trial = {name: value for name, value in chosen.items() if not (new_skill and name == "skill")}
-    project = Project(load_settings(None, trial), with_teacher=True)
-    graph = project.parts.graph
-    has_own = project.parts.video or (graph and graph.skills.own)
-    if has_own and not flags.keys() & {"skill", "skill_text"}:
-        new_skill = False
-        del chosen["skill"]
-    files = {_SKILL_FILES[0]: _NEW_SKILL} if new_skill else {}
+    project = Project(load_settings(None, chosen), with_teacher=True)
+    graph, files, notes = project.parts.graph, {}, [*found.notes, *project.notes]
+    if not has_skill and (project.parts.video or (graph and graph.skills.own)):
+        chosen.pop("skill", None)
+    elif not has_skill and not found.skill:
+        chosen["skill"] = name = "AGENTS.md" if found.is_coding else "SKILL.md"
+        files[name] = _NEW_INSTRUCTIONS if found.is_coding else _NEW_SKILL
+        notes.append(f"{name} is only a start. Put your own instructions in it.")
     files[FILE.name] = _config(chosen)
     for name, text in files.items():
         write_whole(Path(name), text)
-    project.announce(project.notes)
-    return Started(list(files), files[FILE.name], len(project.tasks))
+    started = Started(list(files), files[FILE.name], len(project.tasks), notes)
+    try:
+        learn(dry_run=True, **load_settings(None, {"quiet": True}))
+    except UserError as error:
+        notes = [*notes, f"`learn` cannot start yet. {error}"]
+        return replace(started, notes=notes, next="skillratchet run --dry-run")
+    return started
 
 
 def init_from(snapshot: str, flags: Mapping[str, Any]) -> Started:
@@ -135,22 +133,6 @@ def _config(chosen: Mapping[str, Any]) -> str:
     ]
     lines += [f"# {name} = {hint}" for name, hint in _HINTS.items() if name not in chosen]
     return "\n".join(lines) + "\n"
-
-
-def _task_file() -> str:
-    files = [path for path in sorted(Path().iterdir()) if path.suffix.lower() in FORMATS]
-    files = [path for path in files if path.stem == "tasks"] or files
-    if len(files) != 1:
-        seen = f"Found {', '.join(shlex.quote(path.name) for path in files[:8])}" if files else ""
-        raise UserError(f"{seen or 'Found no task file'}. Name one: skillratchet init --tasks FILE")
-    return files[0].name
-
-
-def _agent() -> str:
-    for provider, agent in HOSTED_AGENTS.items():
-        if any(os.environ.get(name) for name in KEY_VARIABLES[provider]):
-            return agent
-    return LOCAL_AGENT
 
 
 def _toml(value: Any) -> str:

@@ -1,23 +1,11 @@
-"""The commands that set up a project, run its agent and keep its versions."""
+"""The commands that run a project's agent and keep its versions."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from cyclopts import Parameter
+from typing import Any, Literal
 
 import skillratchet as sr
-from skillratchet.cli.app import (
-    CHECK_FAILED,
-    DONE,
-    NO_FLAGS,
-    Json,
-    Outcome,
-    app,
-    exit_code,
-    job,
-    workspace_setting,
-)
+from skillratchet.cli.app import NO_FLAGS, Json, Outcome, app, exit_code, job, workspace_setting
 from skillratchet.cli.flags import Flags, Switch
 from skillratchet.core.errors import UserError
 
@@ -45,28 +33,6 @@ def demo(*, folder: Path | None = None, json: Json = False) -> Outcome:
     if result.version and folder is None:
         lines[-1] = "`skillratchet demo --folder DIR` keeps the project, to try `log` and `apply`."
     return Outcome(result, lambda: [*lines, _DEMO_CAVEAT], exit_code(result.verdict))
-
-
-@app.command(sort_key=1)
-def init(
-    *,
-    snapshot: Annotated[str | None, Parameter(name="--from")] = None,
-    flags: Flags = NO_FLAGS,
-    json: Json = False,
-) -> Outcome:
-    """Write skillratchet.toml for the tasks and the skill in this folder.
-
-    Args:
-        snapshot: Start from this snapshot's file or name, with its pools and baseline.
-    """
-    from skillratchet.api import starting
-
-    started = (
-        starting.init_from(snapshot, flags.given()) if snapshot else starting.init(flags.given())
-    )
-    wrote = f"Wrote {', '.join(started.created)}, for {started.tasks:,} tasks."
-    lines = [started.config, wrote, *started.notes, "Next: skillratchet learn --dry-run"]
-    return Outcome(started, lambda: lines)
 
 
 @app.command(sort_key=2)
@@ -225,16 +191,3 @@ def log(
 
     result = sr.log(**workspace_setting(workspace, config))
     return Outcome(result, lambda: log_lines(result))
-
-
-@app.command(sort_key=12)
-def doctor(*, flags: Flags = NO_FLAGS, json: Json = False) -> Outcome:
-    """Check the install, settings, tasks, keys and workspace, without making a call."""
-    from skillratchet.api.doctor import doctor as examine
-
-    result = examine(flags.config, flags.given())
-    lines = [
-        (f"{'ok  ' if each.ok else 'FAIL'} {each.name}: {each.detail}", "" if each.ok else "red")
-        for each in result.checks
-    ]
-    return Outcome(result, lambda: lines, DONE if result.ok else CHECK_FAILED)
