@@ -1,4 +1,5 @@
 import re
+import shlex
 from dataclasses import fields
 from pathlib import Path
 
@@ -6,7 +7,10 @@ import pytest
 
 from skillratchet.api.config import load_settings
 from skillratchet.api.settings import Settings
+from skillratchet.api.skill_export import install_own_skill
+from skillratchet.cli import app
 from skillratchet.cli.flags import Flags
+from skillratchet.skills.agent_skills import check_skill
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,3 +41,26 @@ def test_every_setting_is_documented_and_has_a_flag():
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))
     assert settings <= documented
     assert settings - {field.name for field in fields(Flags)} == {"budget", "models"}
+
+
+def test_the_shipped_skill_is_valid_and_names_only_commands_and_flags_that_exist():
+    claude, codex = (Path(path, "SKILL.md") for path in install_own_skill([]).paths)
+    assert (claude.parts[:2], codex.parts[:2]) == ((".claude", "skills"), (".agents", "skills"))
+    check_skill(text := claude.read_text(), claude.parent.name)
+    lines = re.findall(r"(?m)(?:^|`)skillratchet ([^`\n]+)", text)
+    assert len(lines) > 10
+    for line in lines:
+        app.parse_args(shlex.split(line), exit_on_error=False)
+    prose = re.sub(r"(?m)(?:^|`)skillratchet [^`\n]+", "", text)
+    of_learn = {name for each in app["learn"].assemble_argument_collection() for name in each.names}
+    assert set(re.findall(r"--[a-z][a-z-]+", prose)) <= {*of_learn, "--help"}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "examples/README.md"])
+def test_links_lead_to_files_and_headings(page):
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
