@@ -6,7 +6,9 @@ import shlex
 import signal
 import sys
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import fields
+from itertools import islice
+from typing import Any
 
 from cyclopts import CycloptsError, UnknownCommandError, UnusedCliTokensError
 
@@ -26,6 +28,7 @@ from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
 
+_PIECES_A_WRITE = 10_000
 _MODULES = (
     commands,
     experiment_commands,
@@ -67,11 +70,23 @@ def main() -> int:
 
 def _print(outcome: Outcome, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(asdict(outcome.result), indent=2))
+        _print_json(outcome.result)
     else:
         from skillratchet.report.terminal import show
 
         show(outcome.lines())
+
+
+def _print_json(result: object) -> None:
+    """Piece by piece, since a long run's traces are not in memory."""
+    pieces = json.JSONEncoder(indent=2, default=_by_field).iterencode(result)
+    while some := "".join(islice(pieces, _PIECES_A_WRITE)):
+        sys.stdout.write(some)
+    print()
+
+
+def _by_field(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def _explained(error: CycloptsError) -> str:

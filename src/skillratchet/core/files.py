@@ -13,11 +13,14 @@ MAX_BYTES = 512 << 20
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        if path.stat().st_size > limit:
-            raise UserError(f"{path}: larger than the limit of {limit >> 20} MiB.")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            data = b"" if size > limit else file.read(-1 if size else limit + 1)  # a pipe has none
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror}).") from error
+    if max(size, len(data)) > limit:
+        raise UserError(f"{path}: larger than the limit of {limit >> 20} MiB.")
+    return data
 
 
 def read_text(path: Path, encoding: str = "utf-8-sig", limit: int = MAX_BYTES) -> str:

@@ -17,7 +17,7 @@ from skillratchet.skills.imports import (
 )
 
 MAX_FILE_BYTES = 4 << 20
-MAX_FILES = 500
+MAX_FILES, MAX_LINES = 500, 50_000
 _MAIN_FILES = ("SKILL.md", *INSTRUCTIONS)
 # What an agent does not need, people may. Such a file is loaded whole, or not at all.
 _FOR_PEOPLE = re.compile(
@@ -124,4 +124,7 @@ def _with_imports(path: Path) -> Skill:
 
 
 def _read(file: Path) -> str:
-    return read_text(file, "utf-8", MAX_FILE_BYTES)
+    text = read_text(file, "utf-8", MAX_FILE_BYTES)
+    if text.count("\n") > MAX_LINES:
+        raise UserError(f"{file}: more than the limit of {MAX_LINES:,} lines.")
+    return text

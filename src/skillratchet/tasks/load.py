@@ -15,6 +15,7 @@ from skillratchet.tasks.answers import normalise
 from skillratchet.tasks.coding import is_coding
 from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
+from skillratchet.tasks.formats.limits import refuse_above
 from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
 from skillratchet.tasks.video_layouts import NAMES, by_video, is_on_videos, with_usual_columns
@@ -22,6 +23,7 @@ from skillratchet.tasks.video_layouts import NAMES, by_video, is_on_videos, with
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
 _OPTIONS = {"options", "candidates", "choices"}
 _FORMULAS = ", an error, or a formula that was saved without its value"
+_MAX_INPUT = 16_000_000
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
 
 
@@ -96,6 +98,7 @@ def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
         return split_list(row.cells.get(one(name) or ""))
 
     text, fields = _input(row, columns["input"], layout.template)
+    refuse_above(_MAX_INPUT, len(text), "characters in an input", row.origin)
     media = tuple(_beside(folder, each) for each in many("media") if each)
     if not media and not any(fields.values()):
         raise row.error(f"the input ({', '.join(columns['input'])}) is empty.")

@@ -137,7 +137,7 @@ class Journal:
                 if commit:
                     self._db.commit()
             except sqlite3.Error as error:
-                self._broken = f"{self.folder / FILE} cannot be written ({error})."
+                self._broken = _unwritable(self.folder, error)
         if self._broken:
             raise Stopped(self._broken)
 
@@ -148,6 +148,8 @@ class Journal:
             for seq, at, kind, run, key, body in self._db.execute(query, values):
                 yield Record(seq, at, kind, run, key, json.loads(body))
         except (sqlite3.Error, ValueError) as error:
+            # The error may pass through an agent, and must not be recorded as its failure.
+            self._broken = str(_unreadable(self.folder, error))
             raise _unreadable(self.folder, error) from error
 
 
@@ -205,7 +207,8 @@ def _only_writer(folder: Path, command: str) -> Iterator[None]:
 def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
     path = folder / FILE
     try:
-        db = sqlite3.connect(path if writable or path.exists() else "", check_same_thread=False)
+        uri = _uri(path) if writable or path.exists() else ""
+        db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             db.close()
@@ -220,9 +223,24 @@ def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
         if version == 0:
             db.executescript(_SCHEMA)
     except sqlite3.Error as error:
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise Stopped(_unwritable(folder, error)) from error
         raise _unreadable(folder, error) from error
     return db
 
 
+def _uri(path: Path) -> str:
+    """In a read-only folder SQLite cannot make its log, and needs none if there is none."""
+    is_fixed = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    return path.absolute().as_uri() + "?immutable=1" * is_fixed
+
+
+def _unwritable(folder: Path, error: object) -> str:
+    return f"{folder / FILE} cannot be written ({error}). If the disk is full, make room."
+
+
 def _unreadable(folder: Path, error: object) -> UserError:
-    return UserError(f"{folder / FILE} cannot be read ({error}). It was left as it is.")
+    return UserError(
+        f"{folder / FILE} cannot be read ({error}). It was left as it is. Restore a copy, or "
+        "see what `sqlite3 journal.sqlite .recover` can save."
+    )

@@ -3,11 +3,12 @@
 `known` holds the column names that a header is likely to have.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
+from skillratchet.tasks.formats.limits import check_shape
 from skillratchet.tasks.formats.rows import Row
 
 FORMATS = {
@@ -19,6 +20,7 @@ FORMATS = {
     ".xlsx": "workbook",
     ".parquet": "parquet",
 }
+_CHECK_EVERY = 1000
 
 
 def read_rows(path: Path, known: set[str]) -> Iterable[Row]:
@@ -26,4 +28,11 @@ def read_rows(path: Path, known: set[str]) -> Iterable[Row]:
     if module is None:
         raise UserError(f"{path}: rows are read from {', '.join(FORMATS)} files.")
     rows: Iterable[Row] = import_module(f"{__name__}.{module}").read(path, known)
-    return rows
+    return _within_limits(path, rows)
+
+
+def _within_limits(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    for number, row in enumerate(rows):
+        if number % _CHECK_EVERY == 0:
+            check_shape(path, number + 1, len(row.cells))
+        yield row

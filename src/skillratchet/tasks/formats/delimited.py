@@ -9,12 +9,13 @@ from pathlib import Path
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import MAX_BYTES, read_text
+from skillratchet.tasks.formats.limits import MAX_CELLS, MAX_ROWS, check_shape
 from skillratchet.tasks.formats.rows import HEADER_WITHIN, Line, Row, header_rank, rows_below_header
 
 
 def read(path: Path, known: set[str]) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
-    stream = io.StringIO(read_text(path), newline=None)
+    stream = io.StringIO(text := read_text(path), newline=None)
     top = list(islice(stream, HEADER_WITHIN))
 
     def fit(separator: str) -> tuple[int, int]:
@@ -23,7 +24,12 @@ def read(path: Path, known: set[str]) -> Iterator[Row]:
         return max(ranks) if max(ranks)[0] else ranks[0]
 
     separator = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit)
-    quoting: int = csv.QUOTE_MINIMAL
+    columns, quoting = fit(separator)[1], int(csv.QUOTE_MINIMAL)
+    most_rows = min(MAX_ROWS, MAX_CELLS // max(columns, 1))
+    if text.count("\n") > most_rows:  # some may be line breaks within cells
+        stream.seek(0)
+        filled = filter(any, csv.reader(stream, delimiter=separator))
+        check_shape(path, sum(1 for _ in islice(filled, 1, most_rows + 2)), columns)
     try:
         deque(_lines(path, stream, separator, quoting) if separator == "\t" else (), maxlen=0)
     except UserError:

@@ -10,15 +10,17 @@ from typing import Any
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_text
 from skillratchet.core.text import column_key
+from skillratchet.tasks.formats.limits import MAX_DEPTH, check_shape, is_too_deep
 from skillratchet.tasks.formats.rows import Row, make_row
 
 _LAST_COMMA = re.compile(r",(?=\s*[\]}])")
-_STRING_OR_LAST_COMMA = re.compile(rf'("(?:[^"\\\n]++|\\.)*+")|{_LAST_COMMA.pattern}')
+_STRING_OR_LAST_COMMA = re.compile(rf'("(?:[^"\\\n]++|\\.)*+"?)|{_LAST_COMMA.pattern}')
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 
 def read(path: Path, known: set[str]) -> Iterator[Row]:
     text, name = _text(path), str(path)
+    check_shape(path, text.count("\n{"), 0)
     values = _values(path, text, 0)
     first = list(islice(values, 2))
     if len(first) == 1 and (start := _list_start(path, text, first[0][1], known)) is not None:
@@ -68,11 +70,17 @@ def _values(path: Path, text: str, at: int, in_list: bool = False) -> Iterator[t
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = decoder.raw_decode(text, at)
+            brackets = text.count("[", counted, at) + text.count("{", counted, at)
+            if brackets > MAX_DEPTH and is_too_deep(value):
+                raise RecursionError
         except json.JSONDecodeError as error:
             where = error.lineno if path.suffix.lower() == ".json" else line
             raise UserError(f"{path}, line {where}: not valid JSON ({error.msg}).") from error
         except (RecursionError, ValueError) as error:
-            problem = error if isinstance(error, ValueError) else "nested too deeply"
+            deep = f"nested too deeply; the limit is {MAX_DEPTH} levels"
+            problem = (
+                str(error).partition("; use sys.")[0] if isinstance(error, ValueError) else deep
+            )
             raise UserError(f"{path}, line {line}: {problem}.") from error
         yield line, value
 

@@ -9,7 +9,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, excerpt
 
 Line = tuple[str, Sequence[Any]]  # where it is, and its cells
-HEADER_WITHIN = 20
+HEADER_WITHIN, _LONGEST_NAME = 20, 1000
 
 
 class Row(NamedTuple):
@@ -33,7 +33,7 @@ def make_row(origin: str, record: Any) -> Row:
 
 def header_rank(cells: Sequence[Any], known: set[str]) -> tuple[int, int]:
     """How much a line looks like the header: by its known names, then by its width."""
-    names = [column_key(as_text(cell)) for cell in cells if as_text(cell).strip()]
+    names = [column_key(text[:_LONGEST_NAME]) for cell in cells if (text := as_text(cell).strip())]
     return len(known.intersection(names)), len(names)
 
 

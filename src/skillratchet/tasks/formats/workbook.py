@@ -4,12 +4,17 @@ import datetime
 import io
 import re
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import UserError, needs_extra
 from skillratchet.core.files import read_bytes
+from skillratchet.tasks.formats.limits import check_shape, refuse_above
 from skillratchet.tasks.formats.rows import Line, Row, header_rank, rows_below_header
+
+_MAX_MIB, _MAX_CELLS = 256, 5_000_000
+_SHEET, _MERGED = re.compile(r"worksheets/[^/]+$"), re.compile(rb'mergeCell ref="([^"]+)"')
 
 
 def read(path: Path, known: set[str]) -> list[Row]:
@@ -33,12 +38,30 @@ def _sheets(path: Path) -> dict[str, list[Line]]:
         import openpyxl
     data = read_bytes(path)
     try:
+        _check_size(path, data)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+    except UserError:
+        raise
     except Exception as error:
         raise UserError(f"{path}: not an Excel workbook that can be read ({error}).") from error
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     return {sheet.title: _lines(path, sheet) for sheet in visible}
+
+
+def _check_size(path: Path, data: bytes) -> None:
+    """openpyxl makes an object for each cell, also for each in a merged range."""
+    from openpyxl.utils import range_boundaries
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size, cells = sum(each.file_size for each in archive.infolist()), 0
+        refuse_above(_MAX_MIB, size >> 20, "MiB unpacked", path)
+        for sheet in map(archive.read, filter(_SHEET.search, archive.namelist())):
+            cells += sheet.count(b"<c ") + sheet.count(b"<c>")
+            for span in _MERGED.findall(sheet):
+                left, top, right, bottom = (n or 1 for n in range_boundaries(span.decode()))
+                cells += (abs(right - left) + 1) * (abs(bottom - top) + 1)
+    refuse_above(_MAX_CELLS, cells, "cells", path)
 
 
 def _lines(path: Path, sheet: Any) -> list[Line]:
@@ -47,10 +70,11 @@ def _lines(path: Path, sheet: Any) -> list[Line]:
     for span in sheet.merged_cells.ranges:  # a cell merged downwards holds for each of its rows
         for row in range(span.min_row, span.max_row + 1):
             values[row, span.min_col] = values.get((span.min_row, span.min_col))
-    columns = range(1, max((column for _, column in values), default=0) + 1)
+    rows, columns = (sorted({at[axis] for at in values}) for axis in (0, 1))
+    check_shape(path, len(rows), len(columns))
     return [
         (f"{path}, sheet {sheet.title}, row {row}", [values.get((row, c)) for c in columns])
-        for row in sorted({row for row, _ in values})
+        for row in rows
     ]
 
 
