@@ -7,6 +7,7 @@ import pytest
 import toy
 
 import skillratchet as sr
+from benchmarks import simulated
 from skillratchet.core.text import count_tokens
 
 RULES = {toy.rule(name) for name in ("alpha", "beta", "gamma")}
@@ -399,3 +400,15 @@ def test_a_dry_run_says_what_can_be_detected_and_writes_nothing():
 def test_a_budget_that_can_prove_nothing_is_refused():
     with pytest.raises(sr.UserError, match="Nothing can be proven on a budget of 20 calls"):
         toy.learn(budget=sr.Budget(calls=20))
+
+
+def test_runners_up_are_kept_where_examples_add_up(monkeypatch):
+    def learned():
+        world = simulated.make_world("examples-one-habit", 1)
+        text = simulated.learn(world, 1800).candidate.text
+        return text.count("Heed"), world.true_gain(text)
+
+    wide = learned()
+    monkeypatch.setattr("skillratchet.learning.widening._RUNNERS_UP", 0)
+    lean = learned()
+    assert (wide[0] > lean[0] + 8, wide[1] > lean[1]) == (True, True)

@@ -143,3 +143,40 @@ def test_a_rate_limit_that_never_lifts_stops_the_run_after_few_requests(provider
     run = sr.run(toy.make_tasks(500), MODELS["openai"])
     assert (run.status, run.spend.usd, "Slow down" in run.reason) == ("incomplete", 0, True)
     assert len(provider.seen) < 100
+
+
+class RateLimitError(Exception):
+    """As a client library raises it inside a user's function."""
+
+    status_code = 429
+
+    def __init__(self, message, headers=()):
+        super().__init__(message)
+        self.headers = dict(headers)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_retried"),
+    [
+        (RateLimitError("{'details': {'error_code': 'enforced_spend_limit_reached'}}"), False),
+        (RateLimitError("Request too large for m in organization o on tokens per min"), False),
+        (RateLimitError("{'quotaId': 'RequestsPerDayPerModel', 'retryDelay': '9s'}"), False),
+        (RateLimitError("You exceeded your current quota {'retryDelay': '0.01s'}"), True),
+        (RateLimitError("Slow down", {"retry-after-ms": "10", "retry-after": "900"}), True),
+    ],
+)
+def test_a_429_is_retried_only_if_waiting_can_help(error, is_retried):
+    errors = [error]
+
+    def agent(task, skill):
+        if errors:
+            raise errors.pop()
+        return "5"
+
+    assert sr.run(ONE, agent).status == ("done" if is_retried else "incomplete")
+
+
+def test_a_tool_call_that_gemini_could_not_form_is_the_agent_s_failure(provider):
+    ending = {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}
+    provider.script = lambda seen: WRITERS["gemini"](Say()) | ending
+    assert (sr.run(ONE, MODELS["gemini"]).failures, len(provider.seen)) == ({"crash": 1}, 1)

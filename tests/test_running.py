@@ -1,8 +1,11 @@
 import asyncio
 import os
+import pickle
 import threading
 import time
+import tracemalloc
 from collections import Counter
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -481,3 +484,24 @@ def test_a_lock_from_another_event_loop_is_named_and_not_scored():
     asyncio.run(try_it_out())
     run = sr.run(echoes(4), agent)
     assert (run.score, "a loop of their own" in run.reason) == (None, True)
+
+
+def test_a_long_run_s_traces_are_whole_and_never_all_in_memory(monkeypatch):
+    monkeypatch.setattr("skillratchet.core.shelf.IN_MEMORY", 1000)
+    monkeypatch.setattr("skillratchet.workspace.results._ROWS_A_RECORD", 10)
+
+    async def agent(task, skill):
+        return sr.Reply("right", trace=f"{task.id}é " * 600)
+
+    sr.compare(*[sr.run(toy.make_tasks(30), agent)] * 2)  # so that no import is counted
+    peaks = []
+    for each in (toy.agent, agent):
+        tracemalloc.start()
+        run = sr.run(toy.make_tasks(1000), each)
+        sr.compare(run, run.id)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 1000 * 3600 / 2
+    assert all(each.trace == f"{each.task_id}é " * 600 for each in run.rollouts)
+    assert pickle.loads(pickle.dumps(run.rollouts)) == run.rollouts
+    assert asdict(run)["rollouts"][7]["trace"] == run.rollouts[7].trace

@@ -20,7 +20,14 @@ from skillratchet.workspace.freezing import frozen_split
 from skillratchet.workspace.journal import reading
 from skillratchet.workspace.runs import all_runs
 
-_EXTRAS = {**SDKS, "local": "transformers", "video": "av", "xlsx": "openpyxl", "parquet": "pyarrow"}
+_EXTRAS = {
+    **SDKS,
+    "local": "transformers",
+    "video": "av",
+    "xlsx": "openpyxl",
+    "parquet": "pyarrow",
+    "cluster": "distributed",
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Classes are matched by name, so that no client has to be imported.
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -33,6 +34,9 @@ _KEY_WORDS = re.compile(
     re.IGNORECASE,
 )
 _QUOTA_WORDS = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too")
+_FOR_LONG = re.compile(r"enforced_spend_limit_reached|quotaId\W+\w+PerDay")  # Anthropic's; Gemini's
+_NEVER_FITS = re.compile(r"Request too large .* tokens per min")
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _ACCOUNT_WORDS = re.compile(
     r"organi[sz]ation|\baccount\b|billing|usage limit|location is not", re.I
 )
@@ -57,8 +61,8 @@ def _classify(error: BaseException, sent: bool) -> OperationalError | None:
     status, message, wait = _status(error), describe(error), _retry_after(error)
     from_model = type(error).__module__.startswith(_MODEL_CLIENTS)
     # Gemini words a passing rate limit like OpenAI's spent quota, and adds a time to wait.
-    spent = _QUOTA_WORDS.search(str(error)) and wait is None and "retryDelay" not in str(error)
-    if _is_a(error, _QUOTA) or status == 402 or spent:
+    spent = _QUOTA_WORDS.search(str(error)) and wait is None
+    if _is_a(error, _QUOTA) or status == 402 or spent or _FOR_LONG.search(str(error)):
         return OperationalError(f"the quota is exhausted ({message})", fatal=True)
     if _is_a(error, _KEY) or status in (401, 403) or _KEY_WORDS.search(str(error)):
         return OperationalError(f"access was refused ({message})", fatal=True)
@@ -70,7 +74,10 @@ def _classify(error: BaseException, sent: bool) -> OperationalError | None:
     if status == 404 and from_model:
         return OperationalError(f"the model was not found ({message})", fatal=True)
     if _is_a(error, _RATE) or status == 429:
-        return OperationalError(message, retry_after=RATE_WAIT if wait is None else wait)
+        hopeless = bool(_NEVER_FITS.search(str(error)))
+        return OperationalError(
+            message, retry_after=RATE_WAIT if wait is None else wait, fatal=hopeless
+        )
     if status is not None and status >= 400:
         passing = status in (408, 409) or status >= 500
         return OperationalError(message, retry_after=wait) if passing else None
@@ -102,8 +109,12 @@ def _status(error: BaseException) -> int | None:
 
 
 def _retry_after(error: BaseException) -> float | None:
-    sent = (each.get("retry-after") for each in _found(error, "headers") if hasattr(each, "get"))
-    for value in (*_found(error, "retry_after"), *sent):
+    headers = [each for each in _found(error, "headers") if hasattr(each, "get")]
+    for value in (each.get("retry-after-ms") for each in headers):
+        with suppress(TypeError, ValueError):
+            return max(0.0, float(value) / 1000)
+    sent = [each.get("retry-after") for each in headers]
+    for value in (*_found(error, "retry_after"), *sent, *_RETRY_DELAY.findall(str(error))):
         try:
             return max(0.0, float(value))
         except (TypeError, ValueError):

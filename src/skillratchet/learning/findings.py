@@ -7,7 +7,7 @@ from typing import Literal
 from skillratchet.core.text import as_text, excerpt
 from skillratchet.core.values import Skill
 from skillratchet.learning.casebook import Casebook
-from skillratchet.learning.lab import Lab
+from skillratchet.learning.lab import Lab, On
 from skillratchet.learning.standings import Standings
 from skillratchet.learning.teaching import Teaching
 from skillratchet.tasks.answers import normalise
@@ -57,9 +57,13 @@ class Findings:
 
 
 def summarise(
-    lab: Lab, casebook: Casebook, table: Standings, teaching: Teaching, refused: Counter[str]
+    lab: Lab,
+    casebook: Casebook,
+    table: Standings,
+    teaching: Teaching,
+    refused: Counter[str],
+    kept: On,
 ) -> Findings:
-    kept = lab.fitting(table.leaders.values())
     edits = [
         TriedEdit(
             edit.kind,

@@ -26,6 +26,7 @@ from skillratchet.learning.standings import Standings
 from skillratchet.learning.survey import first_survey, survey
 from skillratchet.learning.teaching import Teaching
 from skillratchet.learning.trial import trial_batches
+from skillratchet.learning.widening import PLAY_OFF_SHARE, may_widen, play_off
 from skillratchet.results.values import Results
 
 WAVE, ROUNDS, MOST_WAVES = 32, 32, 3  # a round is a whole number of waves of calls
@@ -55,7 +56,6 @@ class Search:
         self._leaders: dict[Cause, int] = {}
         self._barren = self._calls = 0
         self._surveyed_gain = 0.0
-        self._sparing = _SHARE_FOR_PINS * bool(lab.pins)
 
     def recall(self, known: Knowledge) -> None:
         recall(known, self._lab, self._casebook)
@@ -79,11 +79,19 @@ class Search:
             while (edit := await pin_breaker(lab, self._leaders.values(), lab.steady)) is not None:
                 lab.proposals[edit].rejected = BREAKS_A_PIN
                 self._refit()
+        kept = lab.fitting(self._leaders.values())
+        if self._leaders and may_widen(lab, self._calls):
+            with suppress(BudgetSpent):
+                kept = await play_off(
+                    lab, self._table, self._allowance.for_search(lab.steady, True)
+                )
         self._allowance.release()
         if self._leaders and self._allowance.affords_two_passes():
             await lab.settle_steadiness()
-        found = summarise(lab, self._casebook, self._table, self._teaching, self._admission.refused)
-        return found, remember(lab, self._casebook, lab.fitting(self._leaders.values()))
+        found = summarise(
+            lab, self._casebook, self._table, self._teaching, self._admission.refused, kept
+        )
+        return found, remember(lab, self._casebook, kept)
 
     async def _round(self) -> bool:
         """False when no call is worth making."""
@@ -169,7 +177,9 @@ class Search:
         return float(self._table.gain[list(self._leaders.values())].sum())
 
     def _left(self) -> int:
-        return self._allowance.for_search(self._lab.steady, bool(self._leaders), self._sparing)
+        lab = self._lab
+        sparing = _SHARE_FOR_PINS * bool(lab.pins) + PLAY_OFF_SHARE * may_widen(lab, self._calls)
+        return self._allowance.for_search(lab.steady, bool(self._leaders), sparing)
 
     def _refit(self) -> Standings:
         earlier = list(self._leaders.values())

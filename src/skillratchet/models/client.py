@@ -26,8 +26,10 @@ from skillratchet.models.spec import ModelOptions
 from skillratchet.models.wire import Wire, answered_by
 
 _ABOUT_CONTENT = re.compile(
-    r"context|too (long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed", re.I
+    r"context|too[ _](long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed",
+    re.I,
 )
+_ITS_OWN_ERRORS = "MALFORMED_FUNCTION_CALL", "LANGUAGE"  # Gemini's; no outage causes them
 
 
 class Said(NamedTuple):
@@ -80,8 +82,10 @@ class Client:
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
         )
-        is_empty = not response.finish_reason and not response.usage.input_tokens
-        if not response.parts and (is_empty or response.finish_reason == "error"):
+        details, ending = response.provider_details or {}, response.finish_reason
+        refused = ending == "content_filter" or details.get("finish_reason") in _ITS_OWN_ERRORS
+        is_empty = not ending and not response.usage.input_tokens
+        if not (response.parts or refused) and (is_empty or ending == "error"):
             raise OperationalError("the provider's reply is empty, or an error", billed=True)
         calls = tuple(
             ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
@@ -89,15 +93,15 @@ class Client:
         )
         signed = calls and any(getattr(part, "provider_name", None) for part in response.parts)
         state = wire.ModelMessagesTypeAdapter.dump_json([response]).decode() if signed else ""
-        usage, details = response.usage, response.provider_details or {}
+        usage = response.usage
         cached = usage.cache_read_tokens, usage.cache_write_tokens
         used = Tokens(usage.input_tokens, usage.output_tokens, *cached)
         refusal = details.get("refusal") or details.get("finish_reason") or "no reason given"
         return Said(
             Message("assistant", response.text or "", calls=calls, state=state),
             used if used.input_tokens and not usage.unmeasured_requests else None,
-            response.finish_reason == "length",
-            str(refusal) if response.finish_reason == "content_filter" else "",
+            ending == "length",
+            str(refusal) if refused else "",
         )
 
     def fault(self, error: Exception) -> OperationalError | None:
