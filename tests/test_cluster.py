@@ -190,6 +190,9 @@ def test_a_worker_without_the_key_is_named(cluster):
     with pytest.raises(sr.UserError, match=r"The worker tcp://.* set ANTHROPIC_API_KEY"):
         sr.run(toy.make_tasks(1), MODELS["anthropic"], cluster=cluster.address)
     assert not toy.records("start")
+    toy.write_project(extra=f'cluster = "{cluster.address}"')
+    checks = toy.cli_json("doctor", "--agent", MODELS["anthropic"], code=1)["checks"]
+    assert [each["name"] for each in checks if "ANTHROPIC_API_KEY" in each["detail"]] == ["agent"]
 
 
 def test_a_function_that_cannot_travel_is_refused(monkeypatch):

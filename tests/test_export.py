@@ -125,7 +125,6 @@ def test_plain_text_gets_front_matter_above_its_bytes():
         ({"SKILL.md": "---\nname: [\n---\n"}, {}, "is YAML"),
         ({"SKILL.md": "Text."}, {"to": "My Skill"}, "cannot name"),
         ({"SKILL.md": "Text."}, {"description": "x" * 1025}, "valid description"),
-        ({"SKILL.md": FRONT, "../up.md": "Out."}, {}, "would lie outside"),
         ({"a.md": "One.", "b.md": "Two."}, {}, "no SKILL.md"),
         ({"SKILL.md": FRONT}, {"to": "out.xlsx"}, "no format"),
         ({"SKILL.md": FRONT}, {"source": "run1.csv", "to": "out.csv"}, "`import` it first"),

@@ -80,7 +80,8 @@ class AuditPlanner:
         if not measured and (obstacle := self._obstacle(parts, noun, measuring)):
             least = fewest_calls(parts) * (_MOST_FOR_PRUNING if self.look else 1)
             price = f", or about {dollars(least * each)}" if each else ""
-            enough = f" to {count(least, 'call')}{price}" * obstacle.endswith("budget")
+            has_groups = len(self.groups) >= fewest_groups(block_alpha(parts))
+            enough = f" to {count(least, 'call')}{price}" * has_groups
             raise UserError(f"{obstacle}{enough}.")
         if self.look:
             check_pins(pools, calls)

@@ -11,7 +11,7 @@ from typing import Any
 from skillratchet.api.config import load_settings
 from skillratchet.api.learning import learn
 from skillratchet.api.project import Project
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.text import count, count_tokens
 from skillratchet.models.spec import SDKS
 from skillratchet.skills.edits import skill_blocks
@@ -65,7 +65,7 @@ def doctor(config: Path | None, flags: Mapping[str, Any]) -> Checkup:
 def _check(name: str, examine: Callable[[], str]) -> Check:
     try:
         return Check(name, True, examine())
-    except UserError as error:
+    except (UserError, Stopped) as error:
         return Check(name, False, str(error))
 
 
@@ -87,7 +87,10 @@ def _skill(project: Project) -> str:
 
 def _parts(project: Project) -> str:
     project.prepare()
-    return f"{project.agent.name}; teacher: {project.teacher and project.teacher.name}"
+    if project.site.is_remote:  # its workers check their keys and files as they join a run
+        project.execute_aside(lambda runner: runner.all_of([]))
+    where = f"; on {project.settings.cluster}" * project.site.is_remote
+    return f"{project.agent.name}; teacher: {project.teacher and project.teacher.name}{where}"
 
 
 def _workspace(folder: Path) -> str:

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from skillratchet import experiments
@@ -105,11 +104,9 @@ def freeze_experiment(folder: Folder = ".", **settings: Any) -> Frozen:
 
 def _check(setup: Setup) -> list[FixtureCheck]:
     try_out(setup.workshop.sandbox)
-    with TemporaryDirectory() as scratch, writing(Path(scratch), "check") as journal:
-        run = begin_run(journal, "check", "", {})
-        return setup.execute(
-            journal, run, lambda runner: check_fixtures(runner, setup.study, setup.workshop)
-        )
+    return setup.rigging.execute_aside(
+        lambda runner: check_fixtures(runner, setup.study, setup.workshop)
+    )
 
 
 def _probe(setup: Setup) -> list[Probe]:

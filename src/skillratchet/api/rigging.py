@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from skillratchet.agents.function import FunctionAgent
@@ -13,6 +14,7 @@ from skillratchet.api.progress import StderrProgress
 from skillratchet.api.settings import check_settings
 from skillratchet.core.constants import constants_read, defining
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import is_inside
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Agent, Model, Part, Scorer, Teacher
 from skillratchet.core.secrets import Redactor
@@ -24,8 +26,8 @@ from skillratchet.runner.runner import Rig, Runner
 from skillratchet.runner.site import Site
 from skillratchet.skills.edits import skill_blocks
 from skillratchet.skills.storage import read_skill
-from skillratchet.workspace.journal import Journal
-from skillratchet.workspace.runs import RunRecord
+from skillratchet.workspace.journal import Journal, writing
+from skillratchet.workspace.runs import RunRecord, begin_run
 
 T = TypeVar("T")
 Movable = dict[str, Any]  # parts that can run on a cluster's workers, by name
@@ -45,6 +47,8 @@ def load_skill(given: Any) -> tuple[Skill, Path | None]:
         skill = Skill(given)
     elif isinstance(given, Skill):
         skill = Skill.of(given.files)
+        if outside := [name for name in skill.files if not is_inside(name)]:
+            raise UserError(f"The skill's file {outside[0]} would lie outside its folder.")
     else:
         raise UserError(f"A skill is text or a pathlib.Path, not {type(given).__name__}.")
     skill_blocks(skill)  # names a frozen mark that has no partner
@@ -165,6 +169,11 @@ class Rigging:
         finally:
             self.spend = replace(runner.account.spend)
             self.progress.clear()
+
+    def execute_aside(self, job: Callable[[Runner], Awaitable[T]]) -> T:
+        """For a check that costs nothing, and leaves no record."""
+        with TemporaryDirectory() as scratch, writing(Path(scratch), "check") as journal:
+            return self.execute(journal, begin_run(journal, "check", "", {}), Budget(), job)
 
     def _dollar_cap(self) -> float | None:
         usd, agent = self.settings.budget.usd, self.agent

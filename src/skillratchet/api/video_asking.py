@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from skillratchet.api.new_files import write_file
 from skillratchet.api.video_indexing import Place, VideoJob
 from skillratchet.core.errors import StepLimitError, UserError
 from skillratchet.core.faults import describe
-from skillratchet.core.files import read_bytes, write_whole
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter
 from skillratchet.core.values import Task
@@ -87,11 +87,12 @@ def write_video_questions(
     if per_video < 1 or file.suffix.lower() != ".jsonl":
         raise UserError("per_video must be 1 or more, and the name of out must end in .jsonl.")
     entries = [job.parts.entry(str(each)) for each in videos_at(Path(path))]
-    videos = [e.video for e in {e.hash: e for e in entries[::-1]}.values() if e.read_tree()][::-1]
+    indexed = [each for each in entries if each.read_tree()]
+    videos = [each.video for each in {e.hash: e for e in indexed[::-1]}.values()][::-1]
     if not videos:
         raise UserError(f"Nothing in {path} has a tree. Run `skillratchet video index` first.")
     job.rigging.notes += [
-        f"{each.video} has no tree, and is left out." for each in entries if not each.read_tree()
+        f"{each.video} has no tree, and is left out." for each in entries if each not in indexed
     ]
     writer, seed = job.parts.model, job.rigging.settings.seed
 
@@ -116,12 +117,8 @@ def write_video_questions(
         kept = (each for each in written if "dropped" not in each)
         rows += [{"question_id": f"{name}-{n}", **each, **about} for n, each in enumerate(kept, 1)]
     text = "".join(json.dumps(row) + "\n" for row in with_balanced_answers(rows, seed))
-    if rows and file.exists() and read_bytes(file) != text.encode():
-        raise UserError(
-            f"{file} has other text. Name a new file with --out; nothing is paid twice."
-        )
     if rows:
-        write_whole(file, text)
+        write_file(file, text.encode())
     return VideoQuestions(
         **known,
         path=str(file) if rows else None,

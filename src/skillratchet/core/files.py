@@ -11,6 +11,11 @@ from skillratchet.core.errors import UserError
 MAX_BYTES = 512 << 20
 
 
+def is_inside(name: str) -> bool:
+    """Whether this path stays within the folder that it is taken from."""
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
+
+
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:

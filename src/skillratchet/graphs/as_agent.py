@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, OperationalError, StepLimitError, UserError
+from skillratchet.core.files import is_inside
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.protocols import Meter, Model
 from skillratchet.core.values import Reply, Skill, Task
@@ -49,10 +50,10 @@ class GraphAgent:
             word: (folder / word).absolute()
             for command, folder in commands
             for word in command.scripts
-            if _is_inside(word) and (folder / word).is_file()
+            if is_inside(word) and (folder / word).is_file()
         }
         for name in tree.graph.files:
-            if not (_is_inside(name) and (tree.folder / name).exists()):
+            if not (is_inside(name) and (tree.folder / name).exists()):
                 raise UserError(f"The graph's files: {name} is not in {tree.folder.absolute()}.")
         given = [tree.folder / name for name in tree.graph.files]
         files = [
@@ -174,7 +175,3 @@ def _as_goal(task: Task) -> Task:
     lettered = len(task.options) <= len(LETTERS)
     options = map("{}. {}".format, LETTERS, task.options) if lettered else task.options
     return replace(task, input="\n".join([task.input, *options]))
-
-
-def _is_inside(name: str) -> bool:
-    return not Path(name).is_absolute() and ".." not in Path(name).parts

@@ -23,12 +23,17 @@ _NO_AS_A_WORD = re.compile(
 )  # as in "no idea"
 
 
+def are_letters(options: Sequence[str]) -> bool:
+    """Then a letter in an answer is an option's text, and not its position."""
+    return all(len(each) == 1 and each.isalpha() for each in options)
+
+
 def option_index(text: str, options: Sequence[str]) -> int | None:
     """The option that this text is, as a letter or in full. With no options, any letter is one."""
     text, names = normalise(text), [normalise(option) for option in options]
     letters = ascii_lowercase[: len(options) or None]
     is_letter = len(text) == 1 and text in letters
-    if is_letter and not (names and all(len(name) == 1 and name.isalpha() for name in names)):
+    if is_letter and not (names and are_letters(names)):
         return letters.index(text)
     if text in names:
         return names.index(text)

@@ -12,6 +12,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
+from skillratchet.tasks.choices import are_letters
 from skillratchet.tasks.coding import is_coding
 from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
@@ -108,7 +109,7 @@ def _task(row: Row, columns: Columns, layout: Layout, folder: Path) -> Task:
             f"the answer ({one('answer')}) is empty{_FORMULAS * (', sheet ' in row.origin)}."
         )
     options = without_letters(listed := many("options"))
-    if tuple(listed) != options and all(len(each) == 1 and each.isalpha() for each in options):
+    if tuple(listed) != options and are_letters(options):
         # Such options are answered by their text, and the file's letter names a position.
         answer = dict(zip(LETTERS, options, strict=False)).get(as_text(answer).upper(), answer)
     if "" in options:

@@ -13,6 +13,7 @@ from string import ascii_uppercase as LETTERS
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.values import Task
+from skillratchet.tasks.choices import are_letters
 from skillratchet.tasks.formats.rows import Row
 from skillratchet.tasks.groups import joined
 from skillratchet.tasks.options import split_list
@@ -93,8 +94,7 @@ def _usual(row: Row, files: dict[str, list[Path]]) -> Row:
     if "candidates" in row.cells:
         cells["options"] = options = split_list(row.cells["candidates"])
         if (position := row.text("correct_choice")).isdecimal() and int(position) < len(options):
-            are_letters = all(len(each) == 1 and each.isalpha() for each in options)
-            cells["answer"] = (options if are_letters else LETTERS)[int(position)]
+            cells["answer"] = (options if are_letters(options) else LETTERS)[int(position)]
     return Row(row.origin, cells, {name: name for name in cells} | {**row.names})
 
 
