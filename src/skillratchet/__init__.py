@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from skillratchet.graphs.spec import Graph as Graph
     from skillratchet.graphs.spec import Kind as Kind
     from skillratchet.graphs.spec import Node as Node
+    from skillratchet.server.reporting import report as report
 
 # Names load on first use, which keeps `import skillratchet` and `--help` quick.
 _MODULES = {
@@ -87,9 +88,14 @@ _MODULES = {
         "Task",
     ],
     "graphs.spec": ["Edge", "Graph", "Kind", "Node"],
+    "server.reporting": ["report"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
+
+# A package takes its name here on its first import. With that over, `report` is the function.
+import_module(f"{__name__}.report")
+del globals()["report"]
 
 
 def __getattr__(name: str) -> Any:

@@ -54,7 +54,13 @@ def compare(
     """
     if require not in (None, *get_args(Requirement)):
         raise UserError(f"require is better or no-worse, not {require!r}.")
-    checked = check_settings(settings | ({} if margin is None else {"margin": margin}))
+    check_settings(settings | ({} if margin is None else {"margin": margin}))
+    require = require or (None if margin is None else "no-worse")
+    return comparison.compare(*read_sides(a, b, settings), require, margin, same_ids)
+
+
+def read_sides(a: Source, b: Source, settings: dict[str, Any]) -> tuple[Results, Results]:
+    checked = check_settings(settings)
     with reading(checked.workspace) as journal:
         sides = two_versions(a, b, journal) or [
             read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
@@ -73,8 +79,7 @@ def compare(
         flattered = learned.intersection(row.id for row in other.rows) if learned else ()
         notes = [_FLATTERED.format(count(len(flattered), "task"))] * bool(flattered)
         other = replace(other, notes=[*other.notes, *notes])
-    require = require or (None if margin is None else "no-worse")
-    return comparison.compare(one, other, require, margin, same_ids)
+    return one, other
 
 
 def _with_known_tasks(results: Results, project: Project) -> Results:

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from skillratchet.api.plan import Plan
 from skillratchet.api.rigging import Rigging
+from skillratchet.workspace.held_out import enter_openings
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.runs import RunRecord
 
@@ -43,4 +44,6 @@ def carry_out(
     with writing(project.settings.workspace, start.plan.command) as journal:
         start = start if journal.length() == length else decide(journal)
         project.announce(start.plan.notes)
-        return go(journal, start)
+        result = go(journal, start)
+        enter_openings(journal)
+        return result

@@ -8,6 +8,7 @@ from typing import Any
 from skillratchet.api.resume import spent_on
 from skillratchet.api.settings import DEFAULT_WORKSPACE
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import read_bytes
 from skillratchet.core.secrets import Redactor
 from skillratchet.graphs import job, stepping
 from skillratchet.graphs.problems import Lint
@@ -19,6 +20,10 @@ from skillratchet.workspace.runs import RunRecord, all_runs
 
 COMMAND = "graph run"
 PathLike = str | os.PathLike[str]
+
+
+class LinkOutsideError(UserError):
+    pass
 
 
 def lint_graph(graph: GraphSource, params: Mapping[str, Any] | None = None) -> Lint:
@@ -50,6 +55,13 @@ def retry_node(
         events = stepping.retry(state, node, Redactor()(note), steps, root)
         job.record(journal, number, state, events)
         return graph_run(journal, latest_run(journal, number))
+
+
+def artifact_text(run: GraphRun, number: int, most_bytes: int) -> str:
+    path = Path(run.folder, run.artifacts[number].path)
+    if not path.resolve().is_relative_to(Path(run.folder).resolve()):
+        raise LinkOutsideError("It is a link to a file outside the run's folder.")
+    return str(Redactor()(read_bytes(path, most_bytes).decode(errors="replace")))
 
 
 def save_call(journal: Journal, run: int, call: dict[str, Any] | None) -> None:

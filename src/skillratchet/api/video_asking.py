@@ -20,11 +20,12 @@ from skillratchet.core.values import Task
 from skillratchet.runner.calls import Outcome
 from skillratchet.runner.rollouts import raise_unless_own_failure
 from skillratchet.runner.runner import Runner
-from skillratchet.video.agent import own_skill
+from skillratchet.video.agent import own_skill, seen_in
 from skillratchet.video.indexing import Senses
-from skillratchet.video.library import videos_at
+from skillratchet.video.library import Entry, videos_at
 from skillratchet.video.questions import questions_on, with_balanced_answers
-from skillratchet.video.results import VideoAnswer, VideoQuestions
+from skillratchet.video.results import Asked, Frame, Span, VideoAnswer, VideoQuestions
+from skillratchet.video.tree import Tree
 
 
 def ask_video(
@@ -66,12 +67,28 @@ def ask_video(
         name = digest(agent.identity, task.fingerprint, skill.fingerprint, made.recipe)
         done = await runner.call(name, 0.0, answer, scope="" if again else "video ask")
         said: dict[str, Any] = runner.calls.redact(done.value)
+        entry, journal = job.parts.entry(str(video)), runner.journal
+        asked = runner.calls.redact(asdict(_asked(question, entry, made, said, journal.folder)))
+        journal.append("asked", asked | {"said": said}, run=runner.run, key=f"asked:{runner.run}")
         return said
 
     found, known = job.run(
         task.fingerprint, [*agent.models, senses.vision if is_due else None], whole
     )
     return TypeAdapter(VideoAnswer).validate_python(known | (found or {}))
+
+
+def _asked(question: str, entry: Entry, tree: Tree, said: dict[str, Any], workspace: Path) -> Asked:
+    seen, seconds = seen_in(said["trace"])
+    times = sorted(set(said.get("frames", seconds)))
+    return Asked(
+        question,
+        entry.video.name,
+        tree.seconds,
+        [Span(each.id, each.start, each.end) for each in tree.scenes],
+        [Span(e.id, e.start, e.end, e.card if e.id in seen else None) for e in tree.events],
+        [Frame(t, os.path.relpath(entry.image(t).resolve(), workspace.resolve())) for t in times],
+    )
 
 
 def write_video_questions(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from skillratchet.core.values import Spend
 from skillratchet.learning.look import Evidence
 from skillratchet.skills.lessons import Lesson
+from skillratchet.workspace.held_out import Opening
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class LoggedRun:
     command: str
     at: float
     agent: str
-    status: str  # "unfinished", "done" or the verdict
+    status: str  # "unfinished", "done", the verdict, or where a graph stands
     spend: Spend
     base: str | None = None
     version: str | None = None
@@ -54,3 +55,4 @@ class Log:
     runs: list[LoggedRun]
     applies: list[LoggedApply]
     lessons: list[Lesson]
+    openings: list[Opening]  # of held-out traces

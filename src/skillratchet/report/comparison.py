@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 from skillratchet.core.markdown import code, table
 from skillratchet.core.text import count, dollars, excerpt, points
-from skillratchet.report.figures import cost_lines, rows_read, tasks_in_groups
+from skillratchet.report.figures import cost_lines, interval_of, rows_read, tasks_in_groups
 from skillratchet.report.terminal import Line, table_lines
-from skillratchet.results.comparison import Change, Comparison, Side
+from skillratchet.results.comparison import Comparison, Side
 
 Quote = Callable[[str], str]
 _STYLES = {"better": "green", "worse": "red", "unclear": "yellow", "incomplete": "red"}
@@ -15,13 +15,17 @@ _PLAIN = re.compile(r"(?:[A-Za-z0-9 ,:]|\.(?= |$))*")  # a note that quotes nobo
 _FLIPS_SHOWN, _FLIPS_LISTED, _IDS_SHOWN = 5, 50, 3
 
 
-def comparison_lines(result: Comparison) -> Iterator[Line]:
+def summary_lines(result: Comparison) -> Iterator[Line]:
     yield _headline(result), f"bold {_STYLES[result.verdict]}"
     yield from _body(result, str)
+
+
+def comparison_lines(result: Comparison) -> Iterator[Line]:
+    yield from summary_lines(result)
     if result.categories:
         yield ""
         yield from table_lines(_category_rows(result, str))
-        yield _corrected(result)
+        yield correction(result)
     for title, rows in _flips(result, _FLIPS_SHOWN).items():
         shown = ", ".join(f"{excerpt(task, 60)} ({a} to {b})" for task, _, a, b in rows)
         yield f"{title}: {shown}"
@@ -32,7 +36,7 @@ def comparison_lines(result: Comparison) -> Iterator[Line]:
 def comparison_markdown(result: Comparison) -> str:
     parts = [f"### {_headline(result)}", "\n".join(f"- {line}" for line in _body(result, code))]
     if result.categories:
-        parts += [table(_category_rows(result, code)), _corrected(result)]
+        parts += [table(_category_rows(result, code)), correction(result)]
     for title, rows in _flips(result, _FLIPS_LISTED).items():
         cells = [[code(task), code(category), a, b] for task, category, a, b in rows]
         listed = table([["Task", "Category", "A", "B"], *cells])
@@ -43,7 +47,7 @@ def comparison_markdown(result: Comparison) -> str:
 def _headline(r: Comparison) -> str:
     return (
         f"{r.verdict.capitalize()}: B is {points(r.delta)} points from A (95% interval "
-        f"{_interval(r)}, p = {r.p:.2g}) on {tasks_in_groups(r.tasks, r.groups)}."
+        f"{interval_of(r)}, p = {r.p:.2g}) on {tasks_in_groups(r.tasks, r.groups)}."
     )
 
 
@@ -86,23 +90,19 @@ def _cost(side: Side) -> str:
     return f", for {' and '.join(costs)}" if costs else ""
 
 
-def _interval(change: Change) -> str:
-    return f"{points(change.low)} to {points(change.high)}"
-
-
 def _category_rows(result: Comparison, quote: Quote) -> list[list[str]]:
     header = ["Category", "Tasks", "Wins", "Losses", "Change", "Interval", "p", "Verdict"]
     return [header] + [
         [
             quote(excerpt(c.category, 40)),
             *(f"{number:,}" for number in (c.tasks, c.wins, c.losses)),
-            *(points(c.delta), _interval(c), f"{c.p:.2g}", c.verdict),
+            *(points(c.delta), interval_of(c), f"{c.p:.2g}", c.verdict),
         ]
         for c in result.categories
     ]
 
 
-def _corrected(result: Comparison) -> str:
+def correction(result: Comparison) -> str:
     return f"Each interval and p allows for there being {len(result.categories)} categories."
 
 

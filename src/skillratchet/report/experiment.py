@@ -70,12 +70,7 @@ def verdict_lines(result: Verdict) -> Iterator[Line]:
             "red",
         )
     if result.errors:
-        unresolved, usd = (
-            sum(not e.resolved for e in result.errors),
-            sum(e.usd for e in result.errors),
-        )
-        errors = count(len(result.errors), "operational error")
-        yield f"{errors}, {unresolved} unresolved, for {dollars(usd)}."
+        yield errors_line(result)
     yield from ((each, "yellow") for each in caveats(result))
     yield from _earlier_lines(result.earlier)
     yield f"\n{headline(result)}. {result.reason}", _STYLES.get(result.verdict, "bold yellow")
@@ -87,6 +82,12 @@ def verdict_lines(result: Verdict) -> Iterator[Line]:
         yield "No later pair can change the verdict. --keep-going runs the rest all the same."
     elif result.stopped and not result.failures:
         yield from (result.stopped, RESUME)
+
+
+def errors_line(result: Verdict) -> str:
+    unresolved = sum(not each.resolved for each in result.errors)
+    errors = count(len(result.errors), "operational error")
+    return f"{errors}, {unresolved} unresolved, for {dollars(sum(e.usd for e in result.errors))}."
 
 
 def _fixture_lines(fixtures: Sequence[FixtureCheck]) -> Iterator[Line]:

@@ -1,5 +1,7 @@
 """A figure always comes with its interval, its count and its pool."""
 
+from typing import Protocol
+
 from skillratchet.core.text import count, dollars, points
 from skillratchet.evidence.costs import CostEffect, Costs
 from skillratchet.learning.look import Evidence, Regression
@@ -7,9 +9,24 @@ from skillratchet.learning.look import Evidence, Regression
 COST_TITLES = {"usd": "Dollars", "tokens": "Tokens", "turns": "Turns", "seconds": "Seconds"}
 
 
+class _Bounded(Protocol):
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
+def interval_of(effect: _Bounded) -> str:
+    return f"{points(effect.low)} to {points(effect.high)}"
+
+
 def tasks_in_groups(tasks: int, groups: int, pool: str = "") -> str:
     in_groups = f" in {count(groups, 'group')}" if groups != tasks else ""
     return count(tasks, f"{pool} task".strip()) + in_groups
+
+
+def tasks_by_pool(counts: dict[str, int]) -> str:
+    return " and ".join(count(number, f"{pool} task") for pool, number in sorted(counts.items()))
 
 
 def rows_read(retries: int, unanswered: int, faults: int) -> str:

@@ -1,9 +1,11 @@
-"""Where a graph's nodes and edges go in its picture."""
+"""Where a graph's nodes and edges go in its picture, and its attempts on its timeline."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from skillratchet.graphs.state import Attempt
 from skillratchet.graphs.status import GraphRun, NodeStatus
+from skillratchet.report.charts import Scale, time_scale
 
 WIDTH, HEIGHT, _ACROSS, _DOWN, _MARGIN, _LANE = 210, 48, 234, 82, 12, 12
 MOST_DRAWN = 150
@@ -74,3 +76,24 @@ def _back(source: Box, target: Box, lane: int, taken: int) -> Arrow:
     x, y = source.x + WIDTH - 20, source.y - 8
     end = f"V{target.y + HEIGHT // 2} H{target.x + WIDTH + 2}"
     return Arrow(f"M{x},{source.y} V{y} H{lane} {end}", True, taken, x + 6, y - 3)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Each node's attempts, with their start and end in seconds since the first began."""
+
+    scale: Scale
+    lanes: dict[str, list[tuple[Attempt, float, float]]]
+
+
+def timeline(run: GraphRun, most: int) -> Timeline:
+    """Of the last attempts. One that is open reaches to the right edge."""
+    attempts = run.attempts[-most:]
+    began = min(each.started for each in attempts)
+    length = max(each.ended or each.started for each in attempts) - began
+    length = (length or 1) * (1.1 if any(each.ended is None for each in attempts) else 1)
+    lanes = defaultdict(list)
+    for each in attempts:
+        end = each.ended - began if each.ended else length
+        lanes[each.node].append((each, each.started - began, end))
+    return Timeline(time_scale(length), dict(lanes))

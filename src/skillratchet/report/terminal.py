@@ -1,7 +1,6 @@
 """Each result as lines of text. A line is plain, or has one style."""
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,9 +14,11 @@ from skillratchet.report.figures import (
     gain,
     regression,
     score,
+    tasks_by_pool,
     tasks_in_groups,
 )
 from skillratchet.runner.scoring_run import Run
+from skillratchet.workspace.held_out import Opening
 
 Line = str | tuple[str, str]
 _STYLES = {"proven": "bold green", "unproven": "bold yellow", "incomplete": "bold red"}
@@ -50,7 +51,8 @@ def plan_lines(plan: Any) -> Iterator[Line]:
     yield f"`{plan.command}` would make up to {count(plan.calls, 'call')}, for {usd}.{cap}", "bold"
 
 
-def run_lines(run: Run) -> Iterator[Line]:
+def score_lines(run: Run) -> Iterator[Line]:
+    """These quote no rollout."""
     if run.score is None or run.low is None or run.high is None:
         yield f"Incomplete: {len(run.missing):,} of {run.tasks:,} tasks have no result.", "bold red"
         yield from (run.reason, RESUME)
@@ -60,8 +62,13 @@ def run_lines(run: Run) -> Iterator[Line]:
     if run.selected:
         yield "The skill was selected on some of these tasks, which flatters this score."
     if run.failures:
-        first = next(rollout for rollout in run.rollouts if rollout.failure)
         yield f"The agent's own failures, scored 0: {failures(run.failures)}."
+
+
+def run_lines(run: Run) -> Iterator[Line]:
+    yield from score_lines(run)
+    if run.failures:
+        first = next(rollout for rollout in run.rollouts if rollout.failure)
         yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
     elif run.score == 0:
         first = run.rollouts[0]
@@ -86,16 +93,8 @@ def learn_lines(result: LearnResult) -> Iterator[Line]:
     yield from diff_lines(result.diff)
     yield from verdict_lines(result)
     if result.edits:
-        rungs = Counter(edit.rung for edit in result.edits)
-        own, sibling, kept = (sum(rungs[each] for each in range(rung, 5)) for rung in (2, 3, 4))
-        yield (
-            f"Edits: {len(result.edits)} tried, {own} mended their own case, "
-            f"{sibling} a sibling too, {kept} kept."
-        )
-    if result.unusable_replies:
-        yield f"Teacher replies with nothing usable: {result.unusable_replies}."
-    for reason, number in result.refused_edits.items():
-        yield f"Refused {count(number, 'edit')}: {reason}."
+        yield f"Edits: {', '.join(f'{n} {words}' for _, words, n in rungs_reached(result))}."
+    yield from refusal_lines(result)
     yield f"Cost: {cost(result.spend)}."
     if result.suspect_labels:
         yield f"Labels that look wrong ({len(result.suspect_labels)}; --json lists all):"
@@ -103,6 +102,22 @@ def learn_lines(result: LearnResult) -> Iterator[Line]:
             yield f"  {each.origin}: {excerpt(each.input, 60)!r} is {each.answer!r}; {each.reason}"
     if result.version:
         yield apply_line(result.version, result.reused)
+
+
+def rungs_reached(result: LearnResult) -> list[tuple[int, str, int]]:
+    """Each rung, in words, with the number of edits that got at least so far."""
+    words = "tried", "mended their own case", "a sibling too", "kept"
+    return [
+        (rung, said, sum(max(edit.rung, 1) >= rung for edit in result.edits))
+        for rung, said in enumerate(words, 1)
+    ]
+
+
+def refusal_lines(result: LearnResult) -> Iterator[Line]:
+    if result.unusable_replies:
+        yield f"Teacher replies with nothing usable: {result.unusable_replies}."
+    for reason, number in result.refused_edits.items():
+        yield f"Refused {count(number, 'edit')}: {reason}."
 
 
 def test_lines(result: Judged) -> Iterator[Line]:
@@ -132,6 +147,7 @@ def log_lines(log: Log) -> Iterator[Line]:
     for each in log.applies:
         what = each.version or f"the unproven candidate of run {each.run}"
         events.append((each.at, f"apply: wrote {what} to {each.file}"))
+    events += [(each.at, opening_line(each)) for each in log.openings]
     yield from (f"{when(at)}  {event}" for at, event in sorted(events))
 
 
@@ -160,7 +176,16 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
     yield from filter(None, [result.reason, RESUME * (result.verdict == "incomplete")])
 
 
+def opening_line(opening: Opening) -> str:
+    tasks = tasks_by_pool({pool: len(ids) for pool, ids in opening.tasks.items()})
+    return f"opened: the traces of {tasks}, on the page of {opening.page}"
+
+
 def _run_event(run: LoggedRun) -> str:
+    return f"run {run.id}, {run.command} with {run.agent}: {run_outcome(run)}; {cost(run.spend)}"
+
+
+def run_outcome(run: LoggedRun) -> str:
     outcome = run.status
     if run.evidence:
         outcome += f", {gain(run.evidence)}"
@@ -168,7 +193,7 @@ def _run_event(run: LoggedRun) -> str:
         outcome += f", look {run.look} begun"
     elif run.score is not None and run.low is not None and run.high is not None:
         outcome = f"{score(run.score, run.low, run.high)} on {count(run.tasks or 0, 'task')}"
-    return f"run {run.id}, {run.command} with {run.agent}: {outcome}; {cost(run.spend)}"
+    return outcome
 
 
 def when(at: float) -> str:

@@ -31,16 +31,21 @@ def index_lines(result: VideoIndex) -> Iterator[Line]:
 
 def answer_lines(result: VideoAnswer) -> Iterator[Line]:
     if result.status == "done":
-        yield (
-            result.answer or f"No answer: {result.reason or 'it was empty'}. --again asks anew.",
-            "bold",
-        )
+        yield answer_text(result), "bold"
     for each in result.evidence:
         yield f"  {each.timestamp}  {excerpt(each.text, 160)}"
+    yield from doubt_lines(result)
+    yield from _ending(result)
+
+
+def answer_text(result: VideoAnswer) -> str:
+    return result.answer or f"No answer: {result.reason or 'it was empty'}. --again asks anew."
+
+
+def doubt_lines(result: VideoAnswer) -> Iterator[Line]:
     if result.answer and not any(each.cited for each in result.evidence):
         guess = "That is the closest of what it saw." if result.evidence else "Doubt the answer."
         yield f"The model gave no time. {guess}", "yellow"
-    yield from _ending(result)
 
 
 def questions_lines(result: VideoQuestions) -> Iterator[Line]:

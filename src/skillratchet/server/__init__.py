@@ -1,1 +1,1 @@
-"""The local server: a JSON API and a live page for graph runs."""
+"""Pages for a browser: served on loopback, with a JSON API for graphs, or written to a file."""

@@ -148,6 +148,12 @@ def _opening(task: Task, viewing: Viewing, found: str) -> str:
     return f"{about} A search for the question found:\n{found}\n\n{question}"
 
 
+def seen_in(trace: str) -> tuple[set[str], list[float]]:
+    """The events that a rollout saw, and the whole seconds at which it looked."""
+    saw, looked, *_ = *trace.split("\n", 2), "", ""
+    return {*saw.removeprefix(SAW).split()}, times_in(looked.removeprefix(LOOKED))
+
+
 def _trace(viewing: Viewing, log: list[str]) -> str:
     events = " ".join(dict.fromkeys(each.node for each in viewing.seen))
     return "\n".join([SAW + events, LOOKED + " ".join(map(clock, viewing.frames)), *log])

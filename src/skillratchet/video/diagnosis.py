@@ -8,9 +8,9 @@ from skillratchet.core.text import as_text, column_key
 from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Task
 from skillratchet.tasks.choices import read_choice
 from skillratchet.tasks.options import split_list
-from skillratchet.video.agent import LOOKED, SAW
+from skillratchet.video.agent import seen_in
 from skillratchet.video.search import Finder
-from skillratchet.video.tree import Tree, times_in
+from skillratchet.video.tree import Tree
 from skillratchet.video.words import stems_of
 
 NOT_FOUND, MISREAD = "never found the evidence", "misread the evidence"
@@ -51,9 +51,8 @@ class VideoTeacher:
 
 def stage_of(case: Case, tree: Tree) -> Diagnosis:
     """The evidence is in the task's `source_nodes`, or else wherever the answer's own words are."""
-    head = [*case.trace.split("\n", 2), "", ""]
-    seen = {*head[0].removeprefix(SAW).split()}
-    looked = {tree.event_at(time).id for time in times_in(head[1].removeprefix(LOOKED))}
+    seen, times = seen_in(case.trace)
+    looked = {tree.event_at(time).id for time in times}
     sources, telling = _source_events(case.task, tree), _telling_words(case.task)
     stating = [
         each

@@ -50,6 +50,36 @@ class VideoAnswer:
     spend: Spend
 
 
+@dataclass(frozen=True)
+class Span:
+    """A scene or an event. Only one that the agent saw has its `card`."""
+
+    id: str
+    start: float
+    end: float
+    card: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The path of its `image` starts at the workspace."""
+
+    time: float
+    image: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question with the agent's way through the tree, which may later be made anew."""
+
+    question: str
+    video: str
+    seconds: float
+    scenes: list[Span]
+    events: list[Span]
+    frames: list[Frame]
+
+
 @dataclass(frozen=True, kw_only=True)
 class VideoQuestions:
     """`dropped` counts by reason: malformed, needs_no_video, unsupported or repeated."""

@@ -23,7 +23,7 @@ FORMAT = 1
 FOLDER, ABOUT, RECORDS = "snapshots", "snapshot.json", "records.jsonl"
 _OF_THE_BASELINE = ("run", "end", "results", "rows")
 _FOR_INSTRUCTIONS = (".claude", ".agents", ".github", ".cursor")
-_SHARED = ("pools", "seen", "look", "lesson", "skill", "version", "current")
+_SHARED = ("pools", "seen", "look", "opened", "lesson", "skill", "version", "current")
 
 
 @dataclass(frozen=True)

@@ -1,41 +1,36 @@
-"""What the server answers."""
+"""The JSON API for graph runs."""
 
 import json
-import secrets
 import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from skillratchet.api.graph_runs import graph_run, graph_runs, latest_run, retry_node, stored_call
+from skillratchet.api.graph_runs import (
+    LinkOutsideError,
+    artifact_text,
+    graph_run,
+    graph_runs,
+    latest_run,
+    retry_node,
+    stored_call,
+)
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_bytes
-from skillratchet.core.secrets import Redactor
 from skillratchet.graphs.status import GraphRun, NodeStatus
 from skillratchet.graphs.stepping import STEPS_A_RETRY
-from skillratchet.report.pages import graph_page
-from skillratchet.server.guard import error_reply
-from skillratchet.workspace.journal import reading, writer_of
+from skillratchet.server.guard import HEADERS
+from skillratchet.workspace.journal import reading
 
 _MAX_BODY, _MAX_SHOWN = 1 << 20, 16 << 20
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
-_POLICY = (
-    "default-src 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-)
 
 
 class _Retry(BaseModel):
@@ -46,35 +41,18 @@ class _Retry(BaseModel):
     resume: bool = False
 
 
-class Routes:
-    def __init__(self, workspace: Path, token: str) -> None:
-        self._workspace, self._token = workspace, token
-        self._nonce = secrets.token_urlsafe(16)
-        self._children: list[subprocess.Popen[bytes]] = []
+class GraphRoutes:
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
 
-    def app(self) -> Starlette:
-        routes = [
-            Route("/", self._page),
+    def routes(self) -> list[Route]:
+        return [
             Route("/runs", self._runs),
             Route("/status", self._status),
             Route("/nodes/{id:path}/retry", self._retry, methods=["POST"]),
             Route("/nodes/{id:path}", self._node),
             Route("/artifacts/{number:int}", self._artifact),
         ]
-        return Starlette(
-            routes=routes, exception_handlers={HTTPException: _refuse, UserError: _refuse}
-        )
-
-    def _page(self, request: Request) -> Response:
-        self._children = [each for each in self._children if each.poll() is None]
-        with reading(self._workspace) as journal:
-            version = f'"{journal.length()}-{len(writer_of(self._workspace))}"'
-            if request.headers.get("if-none-match") == version:
-                return Response(status_code=304)
-            runs = [run.number for run in graph_runs(journal)]
-        page = graph_page(self._run(request) if runs else None, runs, self._token, self._nonce)
-        headers = {"ETag": version, "Content-Security-Policy": _POLICY.format(self._nonce)}
-        return HTMLResponse(page.encode(errors="replace"), headers=_HEADERS | headers)
 
     def _runs(self, request: Request) -> Response:
         with reading(self._workspace) as journal:
@@ -94,11 +72,10 @@ class Routes:
         run, number = self._run(request), request.path_params["number"]
         if number >= len(run.artifacts):
             raise HTTPException(404, f"Run {run.id} has no artifact {number}.")
-        path = Path(run.folder, run.artifacts[number].path)
-        if not path.resolve().is_relative_to(Path(run.folder).resolve()):
-            raise HTTPException(403, "It is a link to a file outside the run's folder.")
-        text = read_bytes(path, _MAX_SHOWN).decode(errors="replace")
-        return PlainTextResponse(Redactor()(text), headers=_HEADERS)
+        try:
+            return PlainTextResponse(artifact_text(run, number, _MAX_SHOWN), headers=HEADERS)
+        except LinkOutsideError as error:
+            raise HTTPException(403, str(error)) from error
 
     async def _retry(self, request: Request) -> Response:
         body = b""
@@ -123,7 +100,7 @@ class Routes:
         if asked.resume:  # as a process of its own, so that the page stays quick
             command = [sys.executable, "-m", "skillratchet", "graph", "run", "--run", str(run.id)]
             child = subprocess.Popen([*command, "--workspace", workspace], stdout=sys.stderr)
-            self._children.append(child)
+            Thread(target=child.wait, daemon=True).start()  # or it would seem to run for ever
         return _json(asdict(run))
 
     def _run(self, request: Request) -> GraphRun:
@@ -145,10 +122,4 @@ def _named(run: GraphRun, request: Request) -> NodeStatus:
 
 
 def _json(value: Any) -> Response:
-    return Response(json.dumps(value), headers=_HEADERS, media_type="application/json")
-
-
-def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return error_reply(error.detail, error.status_code)
-    return error_reply(str(error), 409)
+    return Response(json.dumps(value), headers=HEADERS, media_type="application/json")

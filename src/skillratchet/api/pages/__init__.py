@@ -1,0 +1,1 @@
+"""Gathering what each page shows. `report` draws it."""
