@@ -52,6 +52,27 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: while it is open, this thread has a running event loop."""
+    from playwright.sync_api import sync_playwright
+
+    need(chromium := shutil.which("chromium"), "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or anything that the page's policy refuses, fails the test."""
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda said: "Policy" in said.text and errors.append(said.text))
+        yield page
+    assert errors == []
+
+
 @pytest.fixture
 def sandbox():
     need(shutil.which("bwrap"), "bubblewrap")

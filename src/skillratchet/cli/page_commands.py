@@ -52,6 +52,7 @@ def serve(
     /,
     *,
     port: int = 0,
+    same_ids: Switch = False,
     tasks: Path | None = None,
     workspace: Path | None = None,
     config: Path | None = None,
@@ -63,6 +64,7 @@ def serve(
         a: Open on this run, version or experiment's folder, instead of the latest run.
         b: Compare A with this, as `compare` does.
         port: By default, any that is free.
+        same_ids: Pair tasks by id, though the two sides word them differently.
         tasks: The task file, to show inputs and answers.
         workspace: The workspace's folder (.skillratchet).
         config: The settings file, if not ./skillratchet.toml.
@@ -71,5 +73,5 @@ def serve(
     from skillratchet.server.listening import listen
 
     settings = Flags(tasks=tasks, workspace=workspace, config=config).settings()
-    address, go = listen(Pages([a, b], settings), port)
+    address, go = listen(Pages([a, b], settings, same_ids=same_ids), port)
     return Outcome(address, lambda: [address.url, "Ctrl-C stops the server."], then=go)

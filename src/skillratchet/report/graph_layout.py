@@ -80,20 +80,21 @@ def _back(source: Box, target: Box, lane: int, taken: int) -> Arrow:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Each node's attempts, with their start and end in seconds since the first began."""
+    """Each node's attempts, with their start and end in seconds of running time."""
 
     scale: Scale
     lanes: dict[str, list[tuple[Attempt, float, float]]]
 
 
 def timeline(run: GraphRun, most: int) -> Timeline:
-    """Of the last attempts. One that is open reaches to the right edge."""
-    attempts = run.attempts[-most:]
-    began = min(each.started for each in attempts)
-    length = max(each.ended or each.started for each in attempts) - began
-    length = (length or 1) * (1.1 if any(each.ended is None for each in attempts) else 1)
+    """Of the last attempts. Pauses are left out, or a night before a retry would fill it all."""
+    attempts = sorted(run.attempts[-most:], key=lambda each: each.started)
+    origin = reached = attempts[0].started
+    last = max(each.ended or each.started for each in attempts)
     lanes = defaultdict(list)
     for each in attempts:
-        end = each.ended - began if each.ended else length
-        lanes[each.node].append((each, each.started - began, end))
-    return Timeline(time_scale(length), dict(lanes))
+        origin += max(each.started - reached, 0)
+        ended = each.ended or last + 0.1 * (last - origin or 1)
+        reached = max(reached, ended)
+        lanes[each.node].append((each, each.started - origin, ended - origin))
+    return Timeline(time_scale(reached - origin), dict(lanes))

@@ -45,7 +45,8 @@ def report(
     Other keywords are settings: `workspace`, and `tasks` to show their inputs.
     """
     source, path = Pages([a, b], settings, limit, same_ids), Path(to)
-    if path.exists() and GENERATOR.encode() not in read_bytes(path)[:1000]:
+    head = read_bytes(path)[:1000] if path.exists() else b""
+    if head and GENERATOR.encode() not in head:
         raise UserError(f"{path} is not a report, so it was left as it is. Name another with --to.")
     with reading(source.workspace) as journal:
         pages = _chosen(source, journal, held_out)

@@ -50,7 +50,7 @@ def spending(journal: Journal, run: int) -> Spending:
         elif record.kind == "look":
             looks[body["pool"]] = now.seconds
         else:
-            is_call = counted.pop(body["id"]) and not body.keys() & {"fault", "stopped"}
+            is_call = counted.pop(body["id"], False) and not body.keys() & {"fault", "stopped"}
             now, ended = (
                 Point(body["seconds"], now.calls + is_call, now.usd + body["usd"]),
                 ended + 1,

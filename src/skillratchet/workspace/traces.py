@@ -6,20 +6,35 @@ from skillratchet.results.values import ResultRow, Results
 from skillratchet.workspace.journal import Journal
 
 
+def stored_rows(journal: Journal, run: int) -> Iterator[ResultRow]:
+    for record in journal.records("rows", run=run):
+        yield from (ResultRow(*row) for row in record.body["rows"])
+
+
 def trials_with_text(
     journal: Journal, results: Results, tasks: Collection[str]
 ) -> Iterator[ResultRow]:
-    """From the rows, or where those have scores alone, from the calls of their run."""
-    rows = [row for row in results.rows if row.id in tasks and has_text(row)]
-    yield from rows
-    lacking = set(tasks) - {row.id for row in rows}
-    if not (lacking and results.run):
+    """`results` of this workspace may come without their text. A look's rows never had any."""
+    if not tasks:
         return
-    for record in journal.records("finish", run=results.run):
-        said = record.body.get("value") or {}
-        if said.get("task") in lacking and said.get("skill") == results.skill and record.key:
-            score = journal.last(f"{record.key}:score")
-            scored = score.body.get("value", {}) if score and not said["failure"] else {}
+    rows = stored_rows(journal, results.run) if results.run else results.rows
+    yield from (
+        r for r in rows if r.id in tasks and (r.output is not None or r.trace or r.feedback)
+    )
+    looks = [(record.run, record.body["scope"]) for record in journal.records("look")]
+    scopes = {scope for run, scope in looks if run == results.run}
+    for run in {run for run, scope in looks if scope in scopes}:  # it may extend an earlier look
+        yield from _from_calls(journal, run, results.skill, tasks)
+
+
+def _from_calls(
+    journal: Journal, run: int | None, skill: str | None, tasks: Collection[str]
+) -> Iterator[ResultRow]:
+    for record in journal.records("finish", run=run):
+        said, key = record.body.get("value") or {}, record.key or ""
+        if said.get("skill") == skill and said.get("task") in tasks and journal.last(key) == record:
+            score = None if said["failure"] else journal.last(f"{key}:score")
+            scored = score.body.get("value", {}) if score else {}
             yield ResultRow(
                 said["task"],
                 scored.get("value", 0.0),
@@ -28,7 +43,3 @@ def trials_with_text(
                 feedback=scored.get("feedback", said.get("error", "")),
                 failure=said["failure"],
             )
-
-
-def has_text(row: ResultRow) -> bool:
-    return bool(row.output is not None or row.trace or row.feedback)

@@ -1,7 +1,6 @@
 """The pages that show single tasks: one run's results, and a comparison of two."""
 
 from collections import defaultdict
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -10,17 +9,22 @@ from pydantic import TypeAdapter
 from skillratchet.api.comparing import read_sides
 from skillratchet.api.pages.page import Page
 from skillratchet.api.pages.sampling import View, sample
-from skillratchet.api.sources import Source, from_workspace
+from skillratchet.api.sources import Source
 from skillratchet.results.comparison import MOST_CATEGORIES, compare
 from skillratchet.results.imported import Imported, overall_score
-from skillratchet.results.values import Results
+from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
+from skillratchet.workspace.traces import stored_rows
 
 
 def results_page(journal: Journal, run: RunRecord, view: View) -> Page:
-    results, trials = from_workspace(run.number, journal), defaultdict(list)
+    rows = [
+        ResultRow(r.id, r.score, r.group, r.category, r.mark)
+        for r in stored_rows(journal, run.number)
+    ]
+    results, trials = Results("", rows, run=run.number), defaultdict(list)
     for row in results.rows:
         if row.score is not None:
             trials[row.id].append(row.score)
@@ -55,8 +59,5 @@ def _by_category(results: Results) -> list[dict[str, Any]]:
             rows[row.category or "(none)"].append(row)
     if not 1 < len(rows) <= MOST_CATEGORIES:
         return []
-    found = [
-        {"name": name, **overall_score(replace(results, rows=its, left_out={}))}
-        for name, its in rows.items()
-    ]
+    found = [{"name": name, **overall_score(Results(name, its))} for name, its in rows.items()]
     return sorted(found, key=lambda each: each["score"])

@@ -19,7 +19,7 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.values import Task
 from skillratchet.experiments.config import CONFIG
 from skillratchet.experiments.freezing import read_freeze
-from skillratchet.workspace.activity import last_active_run
+from skillratchet.workspace.activity import is_running, last_active_run
 from skillratchet.workspace.held_out import record_opening
 from skillratchet.workspace.journal import FILE, Journal
 from skillratchet.workspace.runs import all_runs, run_numbered
@@ -53,7 +53,8 @@ class Pages:
         self._recorded: list[tuple[str, dict[str, list[str]]]] = []
 
     def index(self, journal: Journal) -> Page:
-        return Page("index", "runs", {"log": read_log(journal)})
+        running = [run.number for run in all_runs(journal) if is_running(journal, run)]
+        return Page("index", "runs", {"log": read_log(journal), "running": running})
 
     def page(self, journal: Journal, subject: Sequence[Subject], held_out: bool) -> Page:
         """With no subject, the run in which something last happened.
@@ -78,6 +79,8 @@ class Pages:
 
     def run_of(self, journal: Journal, subject: Sequence[Subject]) -> int | None:
         """A version stands for the run that proved it."""
+        if subject and isinstance(subject[0], int):
+            return subject[0]
         name = str(subject[0]).lower() if subject else "last"
         if not name.startswith("v"):
             digits = "".join(filter(str.isdecimal, name))
