@@ -63,7 +63,7 @@ def read_sides(a: Source, b: Source, settings: dict[str, Any]) -> tuple[Results,
     checked = check_settings(settings)
     with reading(checked.workspace) as journal:
         sides = two_versions(a, b, journal) or [
-            read_results(each) if is_file(each) else from_workspace(each, journal)  # type: ignore[arg-type]
+            read_results(each) if is_file(each) else from_workspace(each, journal, traces=False)  # type: ignore[arg-type]
             for each in (a, b)
         ]
         learned = learned_on(journal)
