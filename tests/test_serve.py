@@ -114,7 +114,7 @@ def test_it_follows_learn_and_opens_held_out_traces_only_by_its_button(server, p
     with ThreadPoolExecutor() as pool:
         learning = pool.submit(toy.learn, agent=agent, budget=sr.Budget(calls=400))
         try:
-            expect(page.locator("h1")).to_have_text("learn is running", timeout=30_000)
+            expect(page.locator("h1")).to_have_text("Run 1 is running", timeout=30_000)
         finally:
             go_on.set()
     expect(page.locator("h1")).to_contain_text("Proven", timeout=30_000)

@@ -1,11 +1,9 @@
-"""Where things go in a chart. Places are percentages, so a chart fits any width and its text
-keeps its size."""
+"""Where things go in a chart. Places are percentages, so it fits any width."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from skillratchet.core.text import dollars
 from skillratchet.video.tree import clock
 from skillratchet.workspace.activity import Spending
 
@@ -80,7 +78,8 @@ def spend_curves(spending: Spending) -> list[Curve]:
         line = " ".join(f"{x.share(p.seconds):.2f},{100 - y.share(v):.2f}" for p, v in pairs)
         return Curve(title, x, y, line)
 
-    usd = curve("Dollars", [p.usd for p in points], scale([last.usd], dollars, least=0.0001))
+    in_dollars = ("${:,.2f}" if last.usd >= 0.05 else "${:.4f}").format
+    usd = curve("Dollars", [p.usd for p in points], scale([last.usd], in_dollars, 0.0001))
     calls = curve("Calls", [p.calls for p in points], scale([last.calls], "{:,.0f}".format, 1))
     return [each for each, total in ((usd, last.usd), (calls, last.calls)) if total]
 

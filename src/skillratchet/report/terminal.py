@@ -178,7 +178,7 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
 
 def opening_line(opening: Opening) -> str:
     tasks = tasks_by_pool({pool: len(ids) for pool, ids in opening.tasks.items()})
-    return f"opened: the traces of {tasks}, on the page of {opening.page}"
+    return f"opened: the traces of {tasks}, from {opening.page}"
 
 
 def _run_event(run: LoggedRun) -> str:
