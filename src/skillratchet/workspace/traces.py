@@ -7,8 +7,10 @@ from skillratchet.workspace.journal import Journal
 
 
 def stored_rows(journal: Journal, run: int) -> Iterator[ResultRow]:
-    for record in journal.records("rows", run=run):
-        yield from (ResultRow(*row) for row in record.body["rows"])
+    """By key, since SQLite would hold all these long records at once to sort them."""
+    head = journal.last(key := f"results:{run}:")
+    parts = (journal.last(f"{key}:{start}") for start in head.body["rows"]) if head else ()
+    return (ResultRow(*row) for part in parts if part for row in part.body["rows"])
 
 
 def trials_with_text(
