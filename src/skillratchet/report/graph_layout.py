@@ -1,9 +1,11 @@
-"""Where a graph's nodes and edges go in its picture."""
+"""Where a graph's nodes and edges go in its picture, and its attempts on its timeline."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from skillratchet.graphs.state import Attempt
 from skillratchet.graphs.status import GraphRun, NodeStatus
+from skillratchet.report.charts import Scale, time_scale
 
 WIDTH, HEIGHT, _ACROSS, _DOWN, _MARGIN, _LANE = 210, 48, 234, 82, 12, 12
 MOST_DRAWN = 150
@@ -74,3 +76,25 @@ def _back(source: Box, target: Box, lane: int, taken: int) -> Arrow:
     x, y = source.x + WIDTH - 20, source.y - 8
     end = f"V{target.y + HEIGHT // 2} H{target.x + WIDTH + 2}"
     return Arrow(f"M{x},{source.y} V{y} H{lane} {end}", True, taken, x + 6, y - 3)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Each node's attempts, with their start and end in seconds of running time."""
+
+    scale: Scale
+    lanes: dict[str, list[tuple[Attempt, float, float]]]
+
+
+def timeline(run: GraphRun, most: int) -> Timeline:
+    """Of the last attempts. Pauses are left out, or a night before a retry would fill it all."""
+    attempts = sorted(run.attempts[-most:], key=lambda each: each.started)
+    origin = reached = attempts[0].started
+    last = max(each.ended or each.started for each in attempts)
+    lanes = defaultdict(list)
+    for each in attempts:
+        origin += max(each.started - reached, 0)
+        ended = each.ended or last + 0.1 * (last - origin or 1)
+        reached = max(reached, ended)
+        lanes[each.node].append((each, each.started - origin, ended - origin))
+    return Timeline(time_scale(reached - origin), dict(lanes))
