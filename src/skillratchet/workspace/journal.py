@@ -88,8 +88,11 @@ class Journal:
             raise Stopped(self._broken)
 
     def records(self, *kinds: str, run: int | None = None) -> Iterator[Record]:
-        where = f"kind IN ({', '.join('?' * len(kinds))}) AND (? IS NULL OR run = ?)"
-        return self._read(f"{_SELECT} WHERE {where} ORDER BY seq", (*kinds, run, run))
+        """Only their numbers are sorted, since their bodies may not fit in memory."""
+        runs = [] if run is None else [run]
+        where = f"kind IN ({', '.join('?' * len(kinds))})" + " AND run = ?" * len(runs)
+        query = f"{_SELECT} WHERE seq IN (SELECT seq FROM records WHERE {where}) ORDER BY seq"
+        return self._read(query, (*kinds, *runs))
 
     def runs_with(self, kind: str) -> list[int]:
         query = f"{_SELECT_HEADS} WHERE kind = ? ORDER BY run"

@@ -1,6 +1,6 @@
 """Each task's result, for a finished run, an import, or one arm of a look."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from skillratchet.core.secrets import Redactor
@@ -16,7 +16,7 @@ def save_results(
     journal: Journal, run: int, results: Results, arm: str = "", traces: Iterable[str] = ()
 ) -> None:
     """`traces` are those of rows that come without, and are read a few at a time."""
-    if journal.last(key := f"results:{run}:{arm}"):
+    if journal.last(key := _key(run, arm)):
         return
     redact, starts, traces = Redactor(), range(0, len(results.rows), _ROWS_A_RECORD), iter(traces)
     for start in starts:
@@ -30,13 +30,22 @@ def save_results(
 def stored_results(
     journal: Journal, run: int, arm: str = "", traces: bool = True
 ) -> Results | None:
-    record = journal.last(key := f"results:{run}:{arm}")
+    record = journal.last(_key(run, arm))
     if record is None:
         return None
-    parts = (journal.last(f"{key}:{start}") for start in record.body["rows"])
-    rows = (ResultRow(*row) for part in parts if part for row in part.body["rows"])
+    rows = stored_rows(journal, run, arm)
     kept = [row._replace(trace="") if row.trace and not traces else row for row in rows]
     return replace(Results(**record.body), rows=kept)
+
+
+def stored_rows(journal: Journal, run: int, arm: str = "") -> Iterator[ResultRow]:
+    head = journal.last(key := _key(run, arm))
+    parts = (journal.last(f"{key}:{start}") for start in head.body["rows"]) if head else ()
+    return (ResultRow(*row) for part in parts if part for row in part.body["rows"])
+
+
+def _key(run: int, arm: str) -> str:
+    return f"results:{run}:{arm}"
 
 
 def _as_stored(row: ResultRow, trace: str, redact: Redactor) -> ResultRow:

@@ -4,13 +4,7 @@ from collections.abc import Collection, Iterator
 
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.workspace.journal import Journal
-
-
-def stored_rows(journal: Journal, run: int) -> Iterator[ResultRow]:
-    """By key, since SQLite would hold all these long records at once to sort them."""
-    head = journal.last(key := f"results:{run}:")
-    parts = (journal.last(f"{key}:{start}") for start in head.body["rows"]) if head else ()
-    return (ResultRow(*row) for part in parts if part for row in part.body["rows"])
+from skillratchet.workspace.results import stored_rows
 
 
 def trials_with_text(

@@ -15,8 +15,8 @@ from skillratchet.results.imported import Imported, overall_score
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.results import stored_rows
 from skillratchet.workspace.runs import RunRecord
-from skillratchet.workspace.traces import stored_rows
 
 
 def results_page(journal: Journal, run: RunRecord, view: View) -> Page:
