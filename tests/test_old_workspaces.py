@@ -1,4 +1,4 @@
-"""Each file in fixtures/ is a project as a release left it. Add one for a new format; change none."""
+"""Each fixture is a project as a release left it. Add one for a new format, and change none."""
 
 import zipfile
 from pathlib import Path

@@ -13,6 +13,7 @@ _KEY_SHAPE = re.compile(
 )
 _KEY_HINT = re.compile(r"sk-|AIza|hf_|gh[pousr]_|Bearer |://")  # many times quicker to rule out
 _SHORTEST = 8  # shorter values, such as "true" or "ollama", are ordinary words too
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 _named: set[str] = set()
 _of_workers: list[str] = []
 
@@ -56,7 +57,7 @@ class Redactor:
                 value = value.replace(secret, MASK)
             return _KEY_SHAPE.sub(MASK, value) if _KEY_HINT.search(value) else value
         if isinstance(value, dict):
-            return {key: self(item) for key, item in value.items()}
+            return {k: item if type(item) in _NO_TEXT else self(item) for k, item in value.items()}
         if isinstance(value, list | tuple):
             return [self(item) for item in value]
         return value

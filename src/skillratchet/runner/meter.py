@@ -1,7 +1,6 @@
 """Model requests on behalf of one rollout, score or teacher call."""
 
 import asyncio
-from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -61,13 +60,13 @@ class CallMeter:
         self, requests: Requests, key: str, stored: bool = True, fresh: bool = False
     ) -> None:
         self._requests, self._key, self._stored, self._fresh = requests, key, stored, fresh
-        self._asked: Counter[str] = Counter()
+        self._asked: dict[str, int] = {}
         self.usd, self.tokens, self.turns, self.is_timed = 0.0, 0, 0, True
 
     async def __call__(self, model: Model, request: Request) -> Completion:
         asked = digest(model.identity, request.text)
-        self._asked[asked] += 1
-        key = digest(self._key, asked, self._asked[asked])
+        turn = self._asked[asked] = self._asked.get(asked, 0) + 1
+        key = f"{self._key}:{asked}:{turn}"  # beside its call's in the index, so one page has both
         outcome = None if self._fresh else self._requests.recorded(key)
         outcome = outcome or await self._requests.make(key, model, request, self._stored)
         self.usd += model.most_usd(request) if outcome.usd is None else outcome.usd
