@@ -159,6 +159,50 @@ def test_workers_run_the_code_as_it_is_now_or_not_at_all(cluster, project):
     assert len(calls()) == 24
 
 
+def test_a_killed_coordinator_s_requests_count_once(cluster, project):
+    arrived, go = threading.Semaphore(0), threading.Event()
+
+    def script(seen):
+        arrived.release()
+        return "right" if len(cluster.mock.seen) == 1 or go.wait() else ""
+
+    cluster.mock.script = script
+    line = "run", "--agent", MODELS["openai"], "--cluster", cluster.address, "--calls", 12
+    with subprocess.Popen(toy.command(*line)) as killed:
+        assert all(arrived.acquire(timeout=100) for _ in range(12))
+        killed.kill()
+    go.set()
+    spend = toy.cli_json(*line)["spend"]
+    assert (spend["calls"], spend["soft_usd"], len(cluster.mock.seen)) == (12, 0, 12)
+
+
+def test_a_task_that_kills_its_process_is_kept_from_the_others(cluster, monkeypatch):
+    monkeypatch.setattr("skillratchet.runner.calls.ATTEMPTS", 2)
+
+    def agent(task, skill):
+        time.sleep(0.1 + 0.3 * (task.id != "t3"))
+        return os._exit(1) if task.id == "t3" else "right"
+
+    run = sr.run(toy.make_tasks(6), agent, cluster=cluster.address)
+    assert (run.missing, "died during a call" in run.reason) == (["t3"], True)
+
+
+def test_a_worker_that_lacks_a_file_is_left_out_and_scores_nothing(cluster, capsys):
+    Path("data.txt").write_text("right")
+    unlucky = next(each.pid for each in cluster.workers if each.poll() is None)
+
+    class Answer(sr.Reply):
+        pass
+
+    def agent(task, skill):
+        if os.getppid() == unlucky:
+            raise FileNotFoundError(2, "No such file or directory", "data.txt")
+        return Answer(Path("data.txt").read_text())
+
+    assert sr.run(toy.make_tasks(8), agent, cluster=cluster.address).score == 1
+    assert "is left out: it lacks data.txt" in capsys.readouterr().err
+
+
 def test_commands_and_coding_tasks(cluster, sandbox):
     on_worker = 'command:test -n "$OPENAI_API_KEY" && echo right'
     assert sr.run(toy.make_tasks(4), on_worker, cluster=cluster.address).score == 1
@@ -187,7 +231,7 @@ def test_a_video_s_frames_are_sent_to_the_workers(cluster):
 
 
 def test_a_worker_without_the_key_is_named(cluster):
-    with pytest.raises(sr.UserError, match=r"The worker tcp://.* set ANTHROPIC_API_KEY"):
+    with pytest.raises(sr.UserError, match=r"the worker tcp://.* set ANTHROPIC_API_KEY"):
         sr.run(toy.make_tasks(1), MODELS["anthropic"], cluster=cluster.address)
     assert not toy.records("start")
     toy.write_project(extra=f'cluster = "{cluster.address}"')
@@ -200,6 +244,9 @@ def test_a_function_that_cannot_travel_is_refused(monkeypatch):
     lock, given = threading.Lock(), {"tasks": toy.make_tasks(1), "cluster": "127.0.0.1:9"}
     with pytest.raises(sr.UserError, match="hold the value of SHOP_API_KEY"):
         sr.run(agent=lambda task, skill: key, **given)
+    shaped = "sk-ant-" + "a1" * 30
+    with pytest.raises(sr.UserError, match="hold a key"):
+        sr.run(agent=lambda task, skill: shaped, **given)
     with pytest.raises(sr.UserError, match="cannot be sent to workers"):
         sr.run(agent=lambda task, skill: lock, **given)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import toy
 import yaml
+from toy_repo import write_files
 
 import skillratchet as sr
 from skillratchet.api.skill_export import install_own_skill
@@ -155,3 +156,22 @@ def test_nothing_of_the_user_s_is_overwritten():
     assert {
         p: data for p, data in toy.files_on_disk().items() if p.parts[0] != ".skillratchet"
     } == {p: data for p, data in before.items() if p.parts[0] != ".skillratchet"}
+
+
+def test_a_project_that_lies_in_its_skill_s_folder_stays_behind():
+    toy.write_project(toy.make_tasks(20, ["easy"]))
+    write_files({"scripts/go.sh": "true", "report.html": "held out", "rates.csv": "1"})
+    Path("SKILL.md").write_text(FRONT + "See rates.csv.")
+    toy.cli("learn", "--skill", ".")
+    assert sorted(sr.export(to=".out/triage").files) == ["SKILL.md", "rates.csv", "scripts/go.sh"]
+
+
+def test_run_shows_held_out_texts_only_when_asked_and_a_later_verdict_says_so():
+    toy.write_project()
+    toy.cli("split")
+    shown = {each["task_id"] for each in toy.cli_json("run")["rollouts"] if each["output"]}
+    assert (shown, sr.log().openings) == (toy.pool_ids("diagnosis"), [])
+    assert all(each["output"] for each in toy.cli_json("run", "--held-out")["rollouts"])
+    assert "The traces of 40 of these tasks had been opened" in toy.cli("learn").stdout
+    with pytest.raises(sr.UserError, match="--held-out"):
+        sr.export(1, "tasks.jsonl", to="out.json", format="video-mme")

@@ -155,6 +155,7 @@ def test_a_reply_that_is_cut_off_before_any_answer_is_counted_apart(provider):
     [
         ("Your organization has been disabled", "invalid_request_error", "incomplete"),
         ("Unsupported parameter: temperature", "invalid_request_error", "incomplete"),
+        ("max_tokens is too large: 4096", "invalid_request_error", "incomplete"),
         ("Maximum context length is 10 tokens", "context_length_exceeded", "done"),
     ],
 )

@@ -180,3 +180,19 @@ def test_a_tool_call_that_gemini_could_not_form_is_the_agent_s_failure(provider)
     ending = {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}
     provider.script = lambda seen: WRITERS["gemini"](Say()) | ending
     assert (sr.run(ONE, MODELS["gemini"]).failures, len(provider.seen)) == ({"crash": 1}, 1)
+
+
+def test_a_rate_limit_on_the_call_that_is_to_show_the_cost():
+    errors = [sr.OperationalError(retry_after=0.01)] * 3
+
+    def agent(task, skill):
+        if errors:
+            raise errors.pop()
+        return sr.Reply("right", usd=0.01)
+
+    assert sr.run(toy.make_tasks(20), agent, budget=sr.Budget(usd=1)).score == 1
+
+
+def test_a_full_temporary_folder_is_no_failure_of_the_agent():
+    run = sr.run(ONE, "command:echo 5 | cat > /dev/full")
+    assert (run.status, "has no room" in run.reason) == ("incomplete", True)

@@ -1,12 +1,15 @@
 """Which parts run on a cluster's workers, and how a worker builds the same ones from its files."""
 
 import os
+import re
 import sys
 import sysconfig
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from skillratchet.agents.function import FunctionAgent
@@ -27,6 +30,7 @@ with needs_extra("cluster", "A cluster"):
 
 Rebuild = Callable[[], Awaitable[tuple[Rigging, Movable]]]
 _LIBRARY = sysconfig.get_path("stdlib")
+_MOST_FOLDERS = 1000
 _BY_NAME = "Name them as python:FILE.py:NAME, so that each worker loads its own."
 
 
@@ -44,7 +48,12 @@ def cluster_for(rigging: Rigging) -> Cluster | None:
         rebuild = partial(_rebuilt, rigging.for_workers, list(parts))
     if not parts:
         return None
-    recipe = _packed(_Recipe(_software(), _own_code(), rebuild, _marks(rigging, parts)))
+    has_code = any(name in parts for name in ("agent", "scorer")) and not rigging.parts.coding
+    files = (
+        {file: media_digest(file) for file in _python_files(settings.folder)} if has_code else {}
+    )
+    _refuse_keys([each for each in (settings.agent, settings.scorer) if callable(each)])
+    recipe = _packed(_Recipe(_software(), _own_code(), files, rebuild, _marks(rigging, parts)))
     slots = None if "concurrency" in settings.model_fields_set else rigging.at_once
     return Cluster(
         address, Cargo(parts, recipe, partial(_admit, parts, {})), slots, rigging.progress
@@ -55,6 +64,7 @@ def cluster_for(rigging: Rigging) -> Cluster | None:
 class _Recipe:
     software: str
     code: dict[str, str]
+    files: dict[str, str]
     rebuild: Rebuild
     marks: dict[str, str]
 
@@ -68,6 +78,8 @@ class _Recipe:
         others = [name for name, mark in _marks(rigging, parts).items() if mark != self.marks[name]]
         changed = (name for name, mark in _own_code().items() if mark != self.code.get(name, mark))
         others += [os.path.relpath(str(sys.modules[name].__file__)) for name in changed]
+        present = filter(os.path.isfile, self.files)
+        others += [file for file in present if media_digest(file) != self.files[file]]
         if others:
             raise UserError(f"its {others[-1]} is not the coordinator's. Give it the same files.")
         for model in models.values():
@@ -87,16 +99,29 @@ def _admit(parts: Movable, first: dict[str, list[str]], about: Any) -> str:
     return ""
 
 
-def _packed(recipe: _Recipe) -> bytes:
+def _packed(value: object) -> bytes:
     try:
-        packed: bytes = cloudpickle.dumps(recipe)
+        return bytes(cloudpickle.dumps(value))
     except Exception as error:
         raise UserError(
             f"Your functions cannot be sent to workers ({error}). {_BY_NAME}"
         ) from error
-    if variable := Redactor().variable_in(packed.decode(errors="replace")):
-        raise UserError(f"Your functions hold the value of {variable}. {_BY_NAME}")
-    return packed
+
+
+def _refuse_keys(functions: list[Any]) -> None:
+    redact, text = Redactor(), _packed(functions).decode("latin-1")
+    # In a pickle a text follows its length, which may be a letter.
+    if redact(spaced := re.sub(r"(?s)\x8c.", " ", text)) != spaced or redact.variable_in(text):
+        variable = redact.variable_in(text)
+        what = f"the value of {variable}" if variable else "a key"
+        raise UserError(f"Your functions hold {what}. {_BY_NAME}")
+
+
+def _python_files(folder: Path) -> Iterator[str]:
+    """The project's, since a function or a command may load any of them later."""
+    for parent, folders, names in islice(os.walk(folder), _MOST_FOLDERS):
+        folders[:] = [] if "pyvenv.cfg" in names else [f for f in folders if f.isidentifier()]
+        yield from (os.path.relpath(Path(parent, name)) for name in names if name.endswith(".py"))
 
 
 def _moves(part: Any) -> bool:

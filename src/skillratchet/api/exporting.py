@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,8 @@ from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import stored_split
-from skillratchet.workspace.held_out import HeldOut, record_opening
+from skillratchet.workspace.held_out import held_out_tasks, record_opening
 from skillratchet.workspace.journal import reading
-from skillratchet.workspace.pools import Split
 from skillratchet.workspace.runs import run_numbered
 
 _FORMATS = ("skill", *own_table.WRITERS, "video-mme")
@@ -63,7 +61,7 @@ def export(
     The `format` is by default the ending of `to`. Only video-mme needs the `tasks`.
     """
     path, settings = Path(to), {**settings, "tasks": tasks}
-    format = format or path.suffix.lower().removeprefix(".") or "skill"
+    format = format or path.suffix.lower().lstrip(".0123456789") or "skill"
     if format not in _FORMATS:
         raise UserError(f"{format!r} is no format. Name one of {', '.join(_FORMATS)}: --format")
     checked = check_settings(settings)
@@ -82,10 +80,17 @@ def export(
         results, split = from_workspace(source, journal), stored_split(journal)
         is_foreign = isinstance(source, Run) and run_numbered(journal, source.id) is None
     if format == "video-mme":
+        if (pools := held_out_tasks(results.rows, split)) and not held_out:
+            raise UserError(
+                "A Video-MME file has every question and answer, and some are held out. "
+                "--held-out writes it, and records that."
+            )
+        if pools:
+            record_opening(workspace, f"export of {results.name}", pools)
         return _video_mme(results, Project(settings, with_agent=False), path)
     if is_foreign:  # only its own workspace knows its pools
         raise UserError(f"{workspace} has no {results.name}. Name the run's workspace.")
-    pools = _held_out(results, split)
+    pools = held_out_tasks((r for r in results.rows if r.output or r.trace or r.feedback), split)
     hidden = set() if held_out else {task for ids in pools.values() for task in ids}
     rows = [_without_texts(row) if row.id in hidden else row for row in results.rows]
     records = map(Redactor(), own_table.records(replace(results, rows=rows)))
@@ -94,17 +99,6 @@ def export(
         record_opening(workspace, f"export of {results.name}", pools)
     write_file(path, data)
     return _exported(results, path, len(hidden))
-
-
-def _held_out(results: Results, split: Split | None) -> dict[str, list[str]]:
-    """By pool, the tasks with texts that nobody should edit a skill from."""
-    if split is None:
-        return {}
-    known, pools = HeldOut(split), defaultdict[str, set[str]](set)
-    for row in results.rows:
-        if (row.output or row.trace or row.feedback) and (pool := known.pool_of(row)):
-            pools[pool].add(row.id)
-    return {pool: sorted(ids) for pool, ids in pools.items()}
 
 
 def _without_texts(row: ResultRow) -> ResultRow:

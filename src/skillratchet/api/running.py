@@ -1,6 +1,7 @@
 """`run`: score a skill on the tasks."""
 
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Any, Literal, overload
 
 from skillratchet.api.flow import Start, carry_out
@@ -11,9 +12,12 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.text import count
 from skillratchet.core.values import Skill, Spend, Task
 from skillratchet.results.tools import own_json
+from skillratchet.results.values import ResultRow
+from skillratchet.runner.runner import Runner
 from skillratchet.runner.scoring_run import Run, score_tasks
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.freezing import frozen_split
+from skillratchet.workspace.freezing import frozen_split, stored_split
+from skillratchet.workspace.held_out import held_out_tasks, record_opening
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.left_out import LEARNED, SEALED, left_out
 from skillratchet.workspace.pools import check_unchanged
@@ -39,18 +43,20 @@ def run(
     *,
     version: str | None = None,
     again: bool = False,
+    held_out: bool | None = None,
     dry_run: bool = False,
     **settings: Any,
 ) -> Run | Plan:
     """Run the agent once on each task, with `skill` or a stored `version`, and score it.
 
-    Other keywords are settings, such as `skill`, `scorer`, `budget` and `workspace`.
+    `held_out` is for a result that is shown: False leaves out the texts of validation tasks, and
+    True records that they were opened. Other keywords are settings, such as `skill` and `budget`.
     """
     project = Project({**settings, "tasks": tasks, "agent": agent})
     return carry_out(
         project,
         lambda journal: _start(project, journal, version, again),
-        lambda journal, start: _go(project, journal, start),
+        lambda journal, start: _shown(_go(project, journal, start), journal, held_out),
         dry_run,
     )
 
@@ -74,15 +80,30 @@ def _start(project: Project, journal: Journal, version: str | None, again: bool)
     return _Start(identity=identity, run=run, plan=plan, tasks=tasks, skill=skill, left_out=omitted)
 
 
+def _shown(result: Run, journal: Journal, held_out: bool | None) -> Run:
+    rows = (ResultRow.of(each, traced=False) for each in result.rollouts)
+    if held_out is None or not (pools := held_out_tasks(rows, stored_split(journal))):
+        return result
+    if held_out:
+        record_opening(journal.folder, f"run {result.id}", pools)
+        return result
+    hidden, blank = set(chain(*pools.values())), dict.fromkeys(("output", "feedback", "trace"), "")
+    shown = [r.changed(**blank) if r.task_id in hidden else r for r in result.rollouts]
+    return replace(result, rollouts=shown, withheld=len(hidden))
+
+
 def _go(project: Project, journal: Journal, start: _Start) -> Run:
     tasks, skill = start.tasks, start.skill
     about = project.about(tasks=len(tasks), skill=skill.fingerprint)
     run = start.run or begin_run(journal, "run", start.identity, about)
     pool = "diagnosis and validation" if SEALED in start.left_out else "all"
     budget = replace(project.settings.budget, usd=project.usd)
-    result = project.execute(
-        journal, run, budget, lambda runner: score_tasks(runner, tasks, skill, pool)
-    )
+
+    async def job(runner: Runner) -> Run:
+        runner.alarm.sealed = stored_split(journal) is not None
+        return await score_tasks(runner, tasks, skill, pool)
+
+    result = project.execute(journal, run, budget, job)
     result = replace(result, selected=LEARNED in start.left_out, left_out=start.left_out)
     if run.result is not None:
         return replace(result, spend=Spend(**run.result["spend"]), reused=True)

@@ -18,6 +18,7 @@ from skillratchet.skills.blocks import front_matter, read_blocks
 from skillratchet.workspace.journal import reading
 from skillratchet.workspace.versions import Versions
 
+_ASSET_FOLDERS = "scripts/", "references/", "assets/"
 _OWN_NAME = "skillratchet"
 _SKILL_FOLDERS = (Path(".claude/skills"), Path(".agents/skills"))  # of Claude Code and Codex
 _BOM = "\ufeff"
@@ -59,7 +60,7 @@ def export_skill(
     text, notes = _main_text(skill, main, Path(os.path.abspath(to)).name, description)  # noqa: PTH100
     files: dict[str, Content] = {MAIN_FILE: text.encode()}
     files |= {name: each.encode() for name, each in skill.files.items() if name != main}
-    assets = {name: path for name, path in _assets(home, to, settings).items() if name not in files}
+    assets = {k: v for k, v in _assets(skill, home, to, settings).items() if k not in files}
     if assets:
         listed = excerpt(", ".join(assets), 400)
         notes.append(f"Versions hold only the skill's text. Copied as they are now: {listed}.")
@@ -70,7 +71,7 @@ def export_skill(
 
 def install_own_skill(folders: Sequence[Path]) -> Installed:
     files = {MAIN_FILE: (packaged(__package__) / "guide" / MAIN_FILE).read_bytes()}
-    places = [folder / _OWN_NAME for folder in folders or _SKILL_FOLDERS]
+    places = [folder.expanduser() / _OWN_NAME for folder in folders or _SKILL_FOLDERS]
     for step in (check_folder, write_folder):
         for place in places:
             step(place, files)
@@ -104,12 +105,16 @@ def _first_sentences(file: str, text: str) -> str:
     return excerpt(blocks[0].text, 300) if blocks else ""
 
 
-def _assets(home: Path | None, to: Path, settings: Settings) -> dict[str, Path]:
+def _assets(skill: Skill, home: Path | None, to: Path, settings: Settings) -> dict[str, Path]:
     """Scripts and the like. A project may lie in its skill's folder, and its answers stay there."""
     private = [to, settings.folder / FILE, settings.workspace, settings.tasks]
     kept_back = {Path(each).resolve() for each in private if isinstance(each, str | os.PathLike)}
+    found = assets_of(home if home and home.exists() else None)
+    top = home and (home if home.is_dir() else home.parent).resolve()
+    is_project = top and ((top / FILE).exists() or top in settings.workspace.resolve().parents)
     return {
         name: path
-        for name, path in assets_of(home if home and home.exists() else None).items()
+        for name, path in found.items()
+        if not is_project or name.startswith(_ASSET_FOLDERS) or name in skill.text
         if kept_back.isdisjoint([path.resolve(), *path.resolve().parents])
     }

@@ -41,6 +41,7 @@ def run(
     /,
     *,
     again: Switch = False,
+    held_out: Switch = False,
     dry_run: Switch = False,
     json: Json = False,
     flags: Flags = NO_FLAGS,
@@ -50,11 +51,12 @@ def run(
     Args:
         version: Score this stored version, such as v2, instead of the skill's file.
         again: Start a new run though the same one has finished.
+        held_out: Also give the outputs and traces of validation tasks, and record that.
         dry_run: Show calls and cost, and spend nothing.
     """
     from skillratchet.report.terminal import run_lines
 
-    return job(sr.run, run_lines, flags, dry_run, version=version, again=again)
+    return job(sr.run, run_lines, flags, dry_run, version=version, again=again, held_out=held_out)
 
 
 @app.command(sort_key=4)

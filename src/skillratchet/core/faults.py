@@ -35,6 +35,7 @@ _KEY_WORDS = re.compile(
 )
 _QUOTA_WORDS = re.compile(r"insufficient_quota|exceeded your current quota|credit balance is too")
 _FOR_LONG = re.compile(r"enforced_spend_limit_reached|quotaId\W+\w+PerDay")  # Anthropic's; Gemini's
+_MACHINE = re.compile(r"No space left on device|Disk quota exceeded|Too many open files")
 _NEVER_FITS = re.compile(r"Request too large .* tokens per min")
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _ACCOUNT_WORDS = re.compile(
@@ -64,6 +65,9 @@ def _classify(error: BaseException, sent: bool) -> OperationalError | None:
     spent = _QUOTA_WORDS.search(str(error)) and wait is None
     if _is_a(error, _QUOTA) or status == 402 or spent or _FOR_LONG.search(str(error)):
         return OperationalError(f"the quota is exhausted ({message})", fatal=True)
+    if full := _MACHINE.search(str(error)):
+        lasts = "open files" not in full[0]
+        return OperationalError(f"the machine has no room ({message})", fatal=lasts, billed=True)
     if _is_a(error, _KEY) or status in (401, 403) or _KEY_WORDS.search(str(error)):
         return OperationalError(f"access was refused ({message})", fatal=True)
     if from_model and status == 400 and _ACCOUNT_WORDS.search(str(error)):

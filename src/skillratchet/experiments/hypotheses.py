@@ -86,7 +86,7 @@ def gain_hypothesis(
     every = {family: by_family.get(family) for family in families}
     conditions = gain_conditions(gain, whole, every) if whole else []
     conditions.append(
-        Condition("Every oracle passes", f"{failed_oracles} failed", not failed_oracles)
+        Condition("Every deciding oracle passes", f"{failed_oracles} failed", not failed_oracles)
     )
     return _hypothesis(name, whole, by_family, conditions)
 

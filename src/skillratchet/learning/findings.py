@@ -12,6 +12,7 @@ from skillratchet.learning.standings import Standings
 from skillratchet.learning.teaching import Teaching
 from skillratchet.tasks.answers import normalise
 
+_CLEAR = 2.0  # standard errors
 BREAKS_A_PIN = "it breaks a pinned task"
 _RUNS_TO_DOUBT, _USUALLY_RIGHT = 5, 0.8
 
@@ -20,7 +21,7 @@ _RUNS_TO_DOUBT, _USUALLY_RIGHT = 5, 0.8
 class TriedEdit:
     """`rung` is the highest that it reached; 4 means that it is in the candidate.
 
-    `gain` and its `error` are the search's estimate, from rung 3 on. They were selected on.
+    It `stood_out` if the search found its gain clearly above zero. `audit` measures that gain.
     """
 
     kind: Literal["add", "replace", "delete"]
@@ -30,8 +31,7 @@ class TriedEdit:
     rung: int
     file: str | None = None
     sources: list[str] = field(default_factory=list)
-    gain: float = 0.0
-    error: float = 0.0
+    stood_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def summarise(
             4 if index in kept else each.rung,
             edit.file,
             [lab.tasks[task].id for task in sorted(each.taught)],
-            *(float(figure[index]) * (each.rung >= 3) for figure in (table.gain, table.error)),
+            each.rung >= 3 and bool(table.gain[index] > _CLEAR * table.error[index]),
         )
         for index, each in enumerate(lab.proposals)
         if index in kept or (each.rung and index >= lab.inherited)

@@ -10,8 +10,6 @@ from skillratchet.skills.lessons import Lesson
 from skillratchet.workspace.lessons import all_lessons, save_lesson
 from skillratchet.workspace.versions import Version, Versions
 
-_CLEAR = 2.0  # standard errors
-
 
 def retired_edits(runner: Runner) -> list[Rejected]:
     """As they stood when the run began, so that a replay asks the teacher the same."""
@@ -27,12 +25,9 @@ def note_candidate(runner: Runner, edits: list[TriedEdit], evidence: Evidence | 
         lesson = next((each for each in lessons if each.edit == edit), None)
         if lesson is None:
             lessons.append(lesson := Lesson(len(lessons) + 1, edit, tried.cause, tried.sources))
-        lesson = lesson.noting(
-            f"Run {runner.run}: kept, for an estimated {100 * tried.gain:+.1f} ± "
-            f"{100 * tried.error:.1f} points on the diagnosis pool, where it was selected."
-        )
+        lesson = lesson.noting(f"Run {runner.run}: kept by the search on the diagnosis pool.")
         if evidence:
-            stood_out = len(kept) == 1 or tried.gain > _CLEAR * tried.error
+            stood_out = len(kept) == 1 or tried.stood_out
             lesson = lesson.noting(
                 f"Run {runner.run}: the candidate that has it was {evidence.verdict}, "
                 f"{_points(evidence)} on {evidence.tasks:,} {evidence.pool} tasks.",

@@ -25,6 +25,7 @@ from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.runner import Runner
 from skillratchet.runner.scoring_run import count_failures
 from skillratchet.tasks.groups import shared_groups
+from skillratchet.workspace.held_out import opened_tasks
 from skillratchet.workspace.pools import Groups, Pools
 from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import look_of
@@ -82,6 +83,7 @@ class Evidence:
     regressions: list[Regression] = field(default_factory=list)
     tilted: bool = False  # then the pool only screens
     costs: Costs = field(default_factory=dict)
+    opened: int = 0  # of its tasks, whose traces had been shown
 
     @property
     def verdict(self) -> Verdict:
@@ -197,6 +199,7 @@ async def take_look(
         margin=margin,
         regressions=_regressions(members, differences, design.passes),
         tilted=_is_tilted(pools, design.pool),
+        opened=len(opened_tasks(runner.journal) & differences.keys()),
         costs=paired_costs(usages[0], usages[1], names, alpha),
     )
 

@@ -10,7 +10,7 @@ from skillratchet.learning.lab import Lab, On
 from skillratchet.learning.standings import Standings
 
 PLAY_OFF_SHARE = 0.12  # of the search's calls
-_FEWEST_CALLS, _FEWEST_EDITS = 1200, 50
+_FEWEST_CALLS, _FEWEST_EDITS, _MOST_TASKS = 1200, 50, 300
 _NEARLY_ALL, _MOST_MEND_SIBLINGS = 0.92, 0.5
 _RUNNERS_UP = 2  # for each name of a cause: as many for each keeps a classifier in balance
 
@@ -31,7 +31,7 @@ async def play_off(lab: Lab, table: Standings, calls: int) -> On:
     fair = [
         task for task in lab.rng.permutation(len(lab.tasks)).tolist() if lab.is_fair(task, wide)
     ]
-    jobs = [(task, on) for task in fair[: calls // 2] for on in (lean, wide)]
+    jobs = [(task, on) for task in fair[: min(calls // 2, _MOST_TASKS)] for on in (lean, wide)]
     scores = await lab.run(jobs) if wide != lean else []
     return wide if sum(scores[1::2]) > sum(scores[::2]) else lean
 

@@ -29,6 +29,7 @@ _ABOUT_CONTENT = re.compile(
     r"context|too[ _](long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed",
     re.I,
 )
+_ABOUT_SETTING = re.compile(r"max_\w*tokens\W* is too large")
 _ITS_OWN_ERRORS = "MALFORMED_FUNCTION_CALL", "LANGUAGE"  # Gemini's; no outage causes them
 
 
@@ -111,7 +112,7 @@ class Client:
         if isinstance(error, ModelContextWindowExceededError | ContentFilterError):
             return None
         if isinstance(error, ModelRequestRejectedError):
-            about_content = _ABOUT_CONTENT.search(str(error))
+            about_content = _ABOUT_CONTENT.search(_ABOUT_SETTING.sub("", str(error)))
             return None if about_content else OperationalError(describe(error), fatal=True)
         return OperationalError(describe(error), billed=True)
 

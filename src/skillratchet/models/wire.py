@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
-from urllib.request import getproxies
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
@@ -42,18 +43,23 @@ class Wire(httpx2.AsyncBaseTransport):
     """The runner limits concurrency and time, so this limits neither."""
 
     def __init__(self) -> None:
+        proxies = getproxies()
+        self._for_all = None if "https" in proxies else proxies.get("all")  # aiohttp ignores it
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=httpx2.create_ssl_context()
             ),
             timeout=aiohttp.ClientTimeout(sock_connect=20),
             cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=bool(getproxies().keys() & {"http", "https"}),
+            trust_env=bool(proxies.keys() & {"http", "https"}),
         )
 
     async def post(self, sent: Sent) -> Received:
         url, headers, body = sent
-        request = self._session.post(url, data=body, headers=headers, allow_redirects=False)
+        proxy = self._for_all if self._for_all and not proxy_bypass(urlsplit(url).netloc) else None
+        request = self._session.post(
+            url, data=body, headers=headers, allow_redirects=False, proxy=proxy
+        )
         async with request as reply:
             return Received(reply.status, reply.headers, await reply.read())
 

@@ -14,10 +14,10 @@ from skillratchet.report.figures import (
     tasks_in_groups,
 )
 from skillratchet.report.terminal import (
-    RESUME,
     Line,
     apply_line,
     diff_lines,
+    incomplete_lines,
     table_lines,
     verdict_lines,
 )
@@ -34,8 +34,7 @@ def audit_lines(result: AuditResult) -> Iterator[Line]:
         yield from diff_lines(result.pruned.diff)
         yield from pruning_lines(result.pruned)
     elif result.status == "incomplete":
-        yield "Incomplete.", "bold red"
-        yield from (result.reason, RESUME)
+        yield from incomplete_lines(result.reason)
     elif any(block.verdict != "helpful" for block in result.blocks):
         yield "`skillratchet audit --prune` proposes a shorter skill from these results."
     yield f"Cost: {cost(result.spend)}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
-from skillratchet.report.terminal import RESUME, Line
+from skillratchet.report.terminal import Line, incomplete_lines
 from skillratchet.repos.mining.job import ADVICE
 from skillratchet.repos.mining.results import MinedTasks
 from skillratchet.repos.mining.screening import REASONS
@@ -16,7 +16,7 @@ _ENOUGH_GROUPS = 30
 
 def mined_lines(result: MinedTasks) -> Iterator[Line]:
     if result.status == "incomplete":
-        yield from (("Incomplete.", "bold red"), result.reason, RESUME)
+        yield from incomplete_lines(result.reason)
         return
     yield f"Kept {result.kept:,} of {count(result.commits, 'commit')}.", "bold"
     for reason, number in result.reasons.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
 from skillratchet.report.figures import rows_read, score, tasks_in_groups
-from skillratchet.report.terminal import RESUME, Line, table_lines, when
+from skillratchet.report.terminal import Line, incomplete_lines, table_lines, when
 from skillratchet.results.imported import Imported
 from skillratchet.workspace.snapshots import Snapshot
 from skillratchet.workspace.split import POOLS
@@ -14,7 +14,7 @@ from skillratchet.workspace.split_result import SplitResult
 
 def import_lines(done: Imported) -> Iterator[Line]:
     if done.score is None or done.low is None or done.high is None:
-        yield from (("Incomplete.", "bold red"), done.reason, RESUME)
+        yield from incomplete_lines(done.reason)
     else:
         tasks = tasks_in_groups(done.tasks, done.groups)
         yield f"Run {done.id}: {score(done.score, done.low, done.high)} on {tasks}.", "bold"
@@ -31,7 +31,7 @@ def import_lines(done: Imported) -> Iterator[Line]:
 
 def split_lines(split: SplitResult) -> Iterator[Line]:
     if split.status == "incomplete":
-        yield from (("Incomplete.", "bold red"), split.reason, RESUME)
+        yield from incomplete_lines(split.reason)
     else:
         yield from _count_lines(split)
         yield from split.notes

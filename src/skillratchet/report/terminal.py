@@ -36,6 +36,10 @@ def show(lines: Iterable[Line]) -> None:
         console.print(printable(text), style=style)
 
 
+def incomplete_lines(reason: str) -> Iterator[Line]:
+    yield from (("Incomplete.", "bold red"), reason, RESUME)
+
+
 def table_lines(rows: list[list[str]]) -> Iterator[Line]:
     """The first row is the header, and the first column the names."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -67,13 +71,12 @@ def score_lines(run: Run) -> Iterator[Line]:
 
 def run_lines(run: Run) -> Iterator[Line]:
     yield from score_lines(run)
-    if run.failures:
-        first = next(rollout for rollout in run.rollouts if rollout.failure)
-        yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
-    elif run.score == 0:
-        first = run.rollouts[0]
-        yield f"No task passed. One output was {excerpt(first.output)!r}."
-        yield f"  {first.task_id}: {excerpt(first.feedback, 200)}"
+    shown = [each for each in run.rollouts if each.output or each.feedback]
+    if failed := next((each for each in shown if each.failure), None):
+        yield f"  {failed.task_id}: {excerpt(failed.feedback, 200)}"
+    elif run.score == 0 and shown:
+        yield f"No task passed. One output was {excerpt(shown[0].output)!r}."
+        yield f"  {shown[0].task_id}: {excerpt(shown[0].feedback, 200)}"
     yield f"Cost: {cost(run.spend)}. This is run {run.id}."
 
 
@@ -161,6 +164,12 @@ def verdict_lines(result: Judged) -> Iterator[Line]:
             f"worse on {evidence.losses:,}."
         )
         yield from ((regression(each), "yellow") for each in evidence.regressions)
+        if evidence.opened:
+            yield (
+                f"The traces of {evidence.opened:,} of these tasks had been opened. A skill that "
+                "was edited from them is flattered.",
+                "yellow",
+            )
         if evidence.margin or evidence.costs.keys() & {"usd", "turns"}:
             yield from cost_lines(evidence.costs, 1 - 2 * evidence.alpha)
         before, after = failures(evidence.failures_before), failures(evidence.failures_after)

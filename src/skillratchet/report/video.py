@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from skillratchet.core.bill import cost
 from skillratchet.core.text import count, excerpt
-from skillratchet.report.terminal import RESUME, Line
+from skillratchet.report.terminal import Line, incomplete_lines
 from skillratchet.video.results import VideoAnswer, VideoIndex, VideoQuestions
 from skillratchet.video.tree import clock
 
@@ -60,5 +60,5 @@ def questions_lines(result: VideoQuestions) -> Iterator[Line]:
 
 def _ending(result: VideoIndex | VideoAnswer | VideoQuestions) -> Iterator[Line]:
     if result.status == "incomplete":
-        yield from (("Incomplete.", "bold red"), result.reason, RESUME)
+        yield from incomplete_lines(result.reason)
     yield f"Cost: {cost(result.spend)}."

@@ -66,13 +66,20 @@ class Account:
         return usd
 
     def take_back(self, key: str, is_held: Callable[[str], bool]) -> dict[str, Any] | None:
-        """The start record of a call that was counted as lost, and is in flight again."""
+        """The start record of a lost call that went on elsewhere, or whose request did."""
         start: dict[str, Any] | None = self._lost.pop(key, None)
-        if start is None or not is_held(start["id"]):
+        if start is None:
+            return None
+        requests = (each for call, each in self._lost.items() if call.startswith(f"{key}:"))
+        if not any(is_held(each["id"]) for each in (start, *requests)):
             return None
         self._count_as_lost(start, -1)
         self._in_flight += start["reserved"]
         return start
+
+    def wake(self) -> None:
+        """Calls that wait are to look again."""
+        self._changed.set()
 
     def settle(self, role: Role, reserved: float, finish: Mapping[str, Any]) -> None:
         self._in_flight = max(self._in_flight - reserved, 0.0)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import random
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -57,6 +58,7 @@ class Calls:
         """Start nothing more. Calls in flight are paid for, so they finish and are recorded."""
         self.halted = self.halted or reason
         self._halting.set()
+        self._account.wake()
 
     async def once(self, key: str, role: Role, reserve: Reserve, work: Work) -> Outcome:
         """The recorded outcome under this key, or else that of doing the work now."""
@@ -78,21 +80,14 @@ class Calls:
         """
         pace = self._paces[server or role]
         for attempt in count(1):
-            began = await pace.enter(self.check_halt)
             try:
-                outcome = await self._attempt(key, role, reserve, work, metered)
-            except OperationalError as error:
-                fault = error
-                if fault.retry_after is not None and fault.retry_after <= LONGEST_WAIT:
-                    pace.refused(began, fault.retry_after)
+                outcome = await self._attempt(key, role, reserve, work, metered, pace)
+            except OperationalError as fault:
+                await self._wait_to_retry(fault, attempt, pace)
             else:
-                pace.passed()
                 if role != "score":  # a free score says nothing of the provider
                     self._unresolved = 0
                 return outcome
-            finally:
-                pace.leave()
-            await self._wait_to_retry(fault, attempt, pace)
         raise AssertionError
 
     @property
@@ -120,13 +115,17 @@ class Calls:
         self._journal.append("void", {"role": role}, run=self._run, key=key)
 
     async def _attempt(
-        self, key: str, role: Role, reserve: Reserve, work: Work, metered: bool
+        self, key: str, role: Role, reserve: Reserve, work: Work, metered: bool, pace: Pace
     ) -> Outcome:
-        held = self._account.take_back(key, self.site.holds)
-        call_id = held["id"] if held else os.urandom(16).hex()
-        reserved = (
-            held["reserved"] if held else await self._account.admit(role, reserve, self.check_halt)
-        )
+        if held := self._account.take_back(key, self.site.holds):
+            call_id, reserved = held["id"], held["reserved"]
+        else:
+            call_id = os.urandom(16).hex()
+            reserved = await self._account.admit(
+                role, lambda: reserve() if pace.has_room else None, self.check_halt
+            )
+        began = time.monotonic()
+        pace.running += 1
         self._in_flight += not metered
         finish: dict[str, Any] = {"usd": 0.0, "stopped": True}
         invocation.set(call_id)
@@ -137,6 +136,7 @@ class Calls:
             if not metered:
                 await self._sync()
             outcome = await work()
+            pace.passed()
             finish = _cost(outcome.usd, reserved)
             if outcome.stored:
                 finish["value"] = self.redact(outcome.value)
@@ -147,6 +147,9 @@ class Calls:
                 finish |= {"output_tokens": outcome.output_tokens}
             return outcome
         except OperationalError as fault:
+            if (wait := fault.retry_after) is not None and wait <= LONGEST_WAIT:
+                pace.refused(began, wait)
+                asyncio.get_running_loop().call_later(wait + 0.01, self._account.wake)
             unsure = fault.usd is None and fault.billed and reserved
             finish = _cost(None if unsure else fault.usd or 0.0, reserved)
             finish["fault"] = self.redact(str(fault))
@@ -157,6 +160,7 @@ class Calls:
                 self.halt(error)
             raise
         finally:
+            pace.running -= 1
             self._in_flight -= not metered
             self._account.settle(role, reserved, finish)
             finish |= {"id": call_id, "seconds": self._account.spend.seconds}

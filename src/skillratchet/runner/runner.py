@@ -193,9 +193,9 @@ class Runner:
     ) -> tuple[list[T | None], Stopped | None]:
         """After a stop the rest are still visited, since the journal may hold their results."""
         results: list[T | None] = [None] * len(work)
-        queue, stop = iter(enumerate(work)), None
+        queue, stop, lanes = iter(enumerate(work)), None, list[asyncio.Task[None]]()
 
-        async def worker() -> None:
+        async def lane() -> None:
             nonlocal stop
             for index, job in queue:
                 try:
@@ -204,9 +204,16 @@ class Runner:
                     stop = error if stop is None or isinstance(stop, BudgetSpent) else stop
                 except Exception as error:
                     self.calls.halt(error)
+                if self.rig.site.is_remote:  # workers may have joined
+                    open_lanes()
 
-        workers = [worker() for _ in range(min(width or self.width, len(work)))]
-        await asyncio.gather(*workers, return_exceptions=True)  # what ends one also halts the calls
+        def open_lanes() -> None:
+            missing = min(width or self.width, len(work)) - len(lanes)
+            lanes.extend(asyncio.create_task(lane()) for _ in range(missing))
+
+        open_lanes()
+        while busy := [each for each in lanes if not each.done()]:
+            await asyncio.gather(*busy, return_exceptions=True)  # what ends one halts the calls
         try:
             self.alarm.end_of_batch()
         except UserError as error:

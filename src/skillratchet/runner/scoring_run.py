@@ -31,6 +31,7 @@ class Run:
     selected: bool = False  # the skill was learned on some of these tasks
     left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)  # by `compare`
     reused: bool = False
+    withheld: int = 0  # held-out tasks whose rollouts come without their texts
 
 
 async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool: str) -> Run:

@@ -3,6 +3,8 @@
 import json
 import os
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -39,6 +41,17 @@ class HeldOut:
         return None if pool == "diagnosis" else pool
 
 
+def held_out_tasks(rows: Iterable[ResultRow], split: Split | None) -> dict[str, list[str]]:
+    """The ids, by pool."""
+    if split is None:
+        return {}
+    known, pools = HeldOut(split), defaultdict[str, set[str]](set)
+    for row in rows:
+        if pool := known.pool_of(row):
+            pools[pool].add(row.id)
+    return {pool: sorted(ids) for pool, ids in pools.items()}
+
+
 @dataclass(frozen=True)
 class Opening:
     """`tasks` has the ids, by pool, whose traces a `page` showed."""
@@ -71,6 +84,10 @@ def all_openings(journal: Journal) -> list[Opening]:
     found = [*_waiting(journal.folder).values()]
     found += [Opening(**record.body) for record in journal.records("opened")]
     return sorted({each.id: each for each in found}.values(), key=lambda each: each.at)
+
+
+def opened_tasks(journal: Journal) -> set[str]:
+    return {task for each in all_openings(journal) for ids in each.tasks.values() for task in ids}
 
 
 def _waiting(folder: Path) -> dict[Path, Opening]:

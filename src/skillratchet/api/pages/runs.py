@@ -21,7 +21,6 @@ from skillratchet.learning.audit.job import AuditResult
 from skillratchet.learning.results import LearnResult
 from skillratchet.video.results import Asked, VideoAnswer
 from skillratchet.workspace.activity import is_running, spending
-from skillratchet.workspace.held_out import all_openings
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
 from skillratchet.workspace.versions import Versions
@@ -65,7 +64,6 @@ def _judged(journal: Journal, run: RunRecord, kind: type, result: dict[str, Any]
     return {
         "result": TypeAdapter(kind).validate_python(result),
         "spending": spending(journal, run.number),
-        "openings": [each for each in all_openings(journal) if each.at < run.at],
     }
 
 

@@ -13,7 +13,7 @@ from skillratchet.api.pages.runs import run_page
 from skillratchet.api.pages.sampling import MOST_TASKS, View
 from skillratchet.api.pages.scored import comparison_page
 from skillratchet.api.project import Project
-from skillratchet.api.settings import check_settings
+from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings
 from skillratchet.api.sources import is_file
 from skillratchet.core.errors import UserError
 from skillratchet.core.values import Task
@@ -98,8 +98,9 @@ class Pages:
 
 def _journal_folder(path: Path) -> Path:
     """A workspace, or the results of an experiment's freeze: its calibration, until it runs."""
-    if (path / FILE).exists():
-        return path
+    for folder in [path] if (path / CONFIG).exists() else [path, path / DEFAULT_WORKSPACE]:
+        if (folder / FILE).exists():
+            return folder
     if not (path / CONFIG).exists():
         raise UserError(
             f"{path} is no run, version, workspace or experiment. For a file of results, name a "

@@ -25,7 +25,7 @@ async def _serve(channel: socket.socket) -> None:
     reader, writer = await asyncio.open_connection(sock=channel)
     messages, running = received(reader), dict[str, asyncio.Task[None]]()
     search_path, recipe = await anext(messages)
-    sys.path += [folder for folder in search_path if folder not in sys.path]
+    sys.path += map(os.path.abspath, search_path)
     try:
         parts, about = await pickle.loads(recipe)()
     except Exception as error:

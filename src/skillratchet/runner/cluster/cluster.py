@@ -1,7 +1,6 @@
 """The site that hands each call to the least busy worker."""
 
-import asyncio
-import sys
+import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -13,15 +12,15 @@ from typing import Any, TypeVar
 from skillratchet.core.errors import OperationalError, Stopped, UserError
 from skillratchet.core.protocols import Progress
 from skillratchet.core.text import count
-from skillratchet.runner.cluster.connecting import connect, is_guarded
+from skillratchet.runner.cluster.connecting import connect
+from skillratchet.runner.cluster.crew import Crew
 from skillratchet.runner.cluster.link import Link
-from skillratchet.runner.cluster.parcels import pack_order, unpack_reply
+from skillratchet.runner.cluster.parcels import lacking, pack_order, unpack_reply
 from skillratchet.runner.site import Site, invocation
 from skillratchet.workspace.journal import Journal
 
 T = TypeVar("T")
-NO_WORKER_SECONDS = 120.0
-_SCAN_SECONDS = 1.0
+_SECONDS_FOR_THE_REST = 30  # once one worker is ready; the others may hold replies
 _on_the_way = ContextVar("on_the_way", default=0.0)  # seconds so far, in this task
 
 
@@ -45,48 +44,47 @@ class Cluster(Site):
     def __init__(self, address: str, cargo: Cargo, slots: int | None, progress: Progress) -> None:
         self._address, self._cargo, self._slots, self._progress = address, cargo, slots, progress
         self._names = {id(part): name for name, part in cargo.parts.items()}
-        self._links: dict[str, Link] = {}
-        self._serving: dict[Link, asyncio.Task[None]] = {}
         self._carriers: dict[str, Link] = {}
-        self._scanning: asyncio.Task[None] | None = None
+        self._is_open, self._first_ready = False, 0.0
+        # Orders that were in a process when it died. Each then runs alone, or one that kills its
+        # process would waste its neighbours' money at every attempt.
+        self._suspects: set[int] = set()
+        self._alone: set[Link] = set()
+        self._suspects_waiting = 0
 
     async def open(self, journal: Journal, check: Callable[[], None]) -> None:
-        self._journal, self._check, self._changed = journal, check, asyncio.Event()
-        self._client = await connect(self._address)
-        self._scanning = asyncio.create_task(self._keep_scanning())
-        await self._scan()
-        if not self._links:
-            self._progress.note(f"Waiting for a worker to join {self._address}.")
+        client, cargo = await connect(self._address), self._cargo
+        self._crew = crew = Crew(client, journal, cargo.recipe, cargo.admit, self._progress)
+        self._check, self._is_open, self._first_ready = check, True, 0.0
         try:
-            await self._until(self._all_answered)
+            await crew.until(self._can_start)
         except OperationalError as fault:
-            raise Stopped(f"The run cannot start: {fault}.") from None
-        if not (fit := self._in_state("open")) and (unfit := self._in_state("unfit")):
-            raise UserError(f"The worker {unfit[0].address} cannot be used: {unfit[0].problem}")
-        self._progress.note(f"The cluster has {count(len(fit), 'worker')} for this run.")
+            kind = UserError if crew.in_state("unfit") else Stopped
+            raise kind(f"The run cannot start: {fault}.") from None
+        ready, late = len(crew.in_state("open")), len(crew.in_state("opening"))
+        waiting = f", and {late:,} that may join later" * bool(late)
+        self._progress.note(f"The cluster has {count(ready, 'worker')} for this run{waiting}.")
 
     async def close(self) -> None:
-        if self._scanning is None:
-            return
-        links, tasks = self._in_state("open"), [self._scanning, *self._serving.values()]
-        self._scanning = None
-        self._journal.commit_soon()
-        await asyncio.gather(*(link.close() for link in links))
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-        await self._client.close()  # type: ignore[no-untyped-call]
+        if self._is_open:
+            self._is_open = False
+            await self._crew.close()
 
     def clock(self) -> float:
         return time.monotonic() - _on_the_way.get()
 
     def width(self, concurrency: int) -> int:
-        return concurrency * max(len(self._in_state("open")), 1) if self._slots else concurrency
+        by_workers = self._slots and self._is_open
+        return concurrency * max(len(self._crew.in_state("open")), 1) if by_workers else concurrency
 
     def call(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> Awaitable[T]:
         if (name := self._names.get(id(method.__self__))) is None:  # type: ignore[attr-defined]
             return method(*arguments)
-        return self._send(invocation.get(), name, method.__name__, arguments)
+        try:
+            return self._send(invocation.get(), pack_order(name, method.__name__, arguments))
+        except Exception as error:  # no failure of the agent's
+            problem = f"a call cannot be sent to a worker: {error}"
+            raise OperationalError(problem, fatal=True) from error
 
     def holds(self, invocation_id: str) -> bool:
         return self._holder(invocation_id) is not None
@@ -95,95 +93,73 @@ class Cluster(Site):
         if link := self._carriers.pop(invocation_id, None):
             link.journalled.append(invocation_id)
 
-    async def _send(self, call_id: str, part: str, method: str, arguments: tuple[Any, ...]) -> Any:
-        try:
-            order = pack_order(part, method, arguments)
-        except Exception as error:  # no failure of the agent's
-            raise OperationalError(
-                f"a call cannot be sent to a worker: {error}", fatal=True
-            ) from error
-        began = self.clock()
-        link: Link | None = self._holder(call_id) or await self._until(self._place)
+    async def _send(self, call_id: str, order: bytes) -> Any:
+        began, crew = self.clock(), self._crew
+        link: Link | None = self._holder(call_id) or await self._place(order)
         while link:
             self._carriers[call_id], address = link, link.address
             reply = await link.call(call_id, order)
-            self._changed.set()
+            self._alone.discard(link)
+            crew.changed.set()
             if reply is not None:
                 result, seconds = unpack_reply(reply)
                 _on_the_way.set(time.monotonic() - began - seconds)
-                if isinstance(result, Exception):
-                    raise result
-                return result
+                return self._delivered(link, result)
             link.held.discard(call_id)
             with suppress(OperationalError):
-                await self._until(partial(self._is_settled, address))
+                await crew.until(partial(self._is_settled, link))
             link = self._holder(call_id)  # only the line to it may have broken
+        if any(each.address == address for each in crew.in_state("open")):
+            self._suspects.add(hash(order))
+            raise OperationalError(f"the process on {address} died during a call", billed=True)
         raise OperationalError(f"the worker {address} was lost during a call", billed=True)
 
-    def _all_answered(self) -> bool:
-        self._check()
-        return bool(self._links) and not self._in_state("opening")
+    def _delivered(self, link: Link, result: Any) -> Any:
+        if not isinstance(result, Exception):
+            return result
+        if missing := lacking(result):
+            self._crew.leave_out(link, f"it lacks {missing}.")
+            raise OperationalError(f"the worker {link.address} lacks {missing}", billed=True)
+        raise result
 
-    def _is_settled(self, address: str) -> bool:
-        return address not in self._links or self._links[address].state in ("open", "unfit")
+    async def _place(self, order: bytes) -> Link:
+        is_suspect = bool(self._suspects) and hash(order) in self._suspects
+        self._suspects_waiting += is_suspect
+        try:
+            link = await self._crew.until(partial(self._least_busy, is_suspect))
+        finally:
+            self._suspects_waiting -= is_suspect
+        if is_suspect:
+            self._suspects.discard(hash(order))
+            self._alone.add(link)
+        return link
 
-    def _place(self) -> Link | None:
+    def _least_busy(self, alone: bool) -> Link | None:
         try:
             self._check()
         except Exception as reason:  # which must not pass for the agent's own error
             raise Stopped(str(reason)) from None
-        link = min(self._in_state("open"), key=lambda each: len(each.waiting), default=None)
-        return None if link and self._slots and len(link.waiting) >= self._slots else link
+        free = (each for each in self._crew.in_state("open") if each not in self._alone)
+        link = min(free, key=lambda each: len(each.waiting), default=None)
+        if link is None or (self._suspects_waiting and not alone):
+            return None
+        return link if len(link.waiting) < (1 if alone else self._slots or math.inf) else None
+
+    def _can_start(self) -> bool:
+        self._check()
+        if not self._crew.in_state("open"):
+            return False
+        self._first_ready = self._first_ready or time.monotonic()
+        is_late = time.monotonic() - self._first_ready > _SECONDS_FOR_THE_REST
+        return is_late or not self._crew.in_state("opening")
+
+    def _is_settled(self, broken: Link) -> bool:
+        """Whether its worker has gone, or has a new line."""
+        link = self._crew.links.get(broken.address)
+        return (
+            link is None or link.state == "unfit" or (link.state == "open" and link is not broken)
+        )
 
     def _holder(self, invocation_id: str) -> Link | None:
-        return next((each for each in self._in_state("open") if invocation_id in each.held), None)
-
-    def _in_state(self, state: str) -> list[Link]:
-        return [link for link in self._links.values() if link.state == state]
-
-    async def _until(self, find: Callable[[], T | None]) -> T:
-        last_worker = time.monotonic()
-        while not (found := find()):
-            if self._scanning is None or self._scanning.done():
-                problem = f"the scheduler at {self._address} was lost"
-                raise OperationalError(problem, fatal=True)
-            if self._in_state("open") or self._in_state("opening"):
-                last_worker = time.monotonic()
-            if time.monotonic() - last_worker > NO_WORKER_SECONDS:
-                raise OperationalError(f"{self._address} has no worker", fatal=True)
-            self._changed.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _SCAN_SECONDS)
-        return found
-
-    async def _keep_scanning(self) -> None:
-        with suppress(Exception):
-            while True:
-                await asyncio.sleep(_SCAN_SECONDS)
-                await self._scan()
-        for task in self._serving.values():
-            task.cancel()
-
-    async def _scan(self) -> None:
-        present = await self._client.nthreads()  # type: ignore[no-untyped-call]
-        for address, link in list(self._links.items()):
-            if address not in present or link.state == "lost":
-                self._serving.pop(self._links.pop(address)).cancel()
-        for address in present.keys() - self._links.keys():
-            self._links[address] = link = Link(self._client, address, self._journal)
-            self._serving[link] = asyncio.create_task(self._serve(link))
-        self._changed.set()
-
-    async def _serve(self, link: Link) -> None:
-        def admit(about: Any) -> str:
-            self._changed.set()
-            return self._cargo.admit(about)
-
-        if is_guarded(link.address):
-            own = [each for each in sys.path if "-packages" not in each and "/lib/" not in each]
-            await link.serve((own, self._cargo.recipe), admit)
-        else:
-            link.state, link.problem = "unfit", "a worker off loopback needs TLS."
-        if link.problem and (self._in_state("open") or self._in_state("opening")):
-            self._progress.note(f"The worker {link.address} is left out: {link.problem}")
-        self._changed.set()
+        holders = (each for each in self._crew.in_state("open") if invocation_id in each.held)
+        return next(holders, None)

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from distributed import Client
@@ -16,7 +17,7 @@ _CLOSE_SECONDS = 5
 
 
 class Link:
-    """`problem` says why the worker cannot serve. `held` are the invocations that it had before."""
+    """`state` is opening, open, lost, or unfit for a `problem`. The worker `held` those before."""
 
     def __init__(self, client: Client, address: str, journal: Journal) -> None:
         self._client, self.address, self._journal = client, address, journal
@@ -26,21 +27,26 @@ class Link:
         self._name, self._orders = os.urandom(16).hex(), list[tuple[str, bytes]]()
         self._has_orders = asyncio.Event()
 
-    async def serve(self, setup: tuple[list[str], bytes], admit: Callable[[Any], str]) -> None:
-        """Until the worker or the line to it is lost."""
+    async def open(self, setup: tuple[list[str], bytes]) -> tuple[str, Any]:
+        """Why the worker cannot serve, or else what it says of its parts."""
         try:
-            problem, about, held = await self._ask(post.open_post, os.getcwd(), setup)  # noqa: PTH109
-            self.problem = problem or admit(about)
-            if not self.problem:
-                self.state, self.held = "open", set(held)
+            problem, about, held = await self._ask(post.open_post, str(Path.cwd()), setup)
+        except OSError:
+            raise
+        except Exception as error:
+            return f"it cannot run skillratchet ({describe(error)}).", None
+        self.held = set(held)
+        return problem, about
+
+    async def serve(self) -> None:
+        """Until the worker, its process or the line to it is lost."""
+        try:
+            with suppress(Exception):
                 async with asyncio.TaskGroup() as both:
                     both.create_task(self._deliver())
                     both.create_task(self._collect())
-        except Exception as error:
-            if self.state == "opening" and not isinstance(error, OSError):
-                self.problem = f"it cannot run skillratchet ({describe(error)})."
         finally:
-            self.state = "unfit" if self.problem else "lost"
+            self.state = "lost"
             for reply in self.waiting.values():
                 if not reply.done():
                     reply.set_result(None)
@@ -69,12 +75,14 @@ class Link:
     async def _collect(self) -> None:
         while True:
             for invocation, reply in await self._ask(post.collect, await self._safe_to_forget()):
+                if reply is None:  # its process is gone, so it must get no further call
+                    self.state = "lost"
                 if (waiting := self.waiting.get(invocation)) and not waiting.done():
                     waiting.set_result(reply)
 
     async def _safe_to_forget(self) -> list[str]:
         journalled, self.journalled = self.journalled, []
-        await self._journal.durable()
+        await asyncio.shield(self._journal.durable())  # others wait for the same commit
         return journalled
 
     async def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:

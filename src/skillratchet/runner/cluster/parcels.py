@@ -2,11 +2,13 @@
 
 import os
 import pickle
+import re
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +29,10 @@ from skillratchet.core.text import as_text
 from skillratchet.core.values import Reply, Task
 from skillratchet.runner.meter import CallMeter
 
+_MISSING = re.compile(
+    r"No such file or directory: '(?P<quoted>.+?)'|(?P<bare>[^\s']+)'?: No such file"
+    r"|No module named '(?P<module>\w+)'"
+)
 _KNOWN_ERRORS = (OperationalError, StepLimitError, TimeLimitError, UserError)
 
 
@@ -67,7 +73,8 @@ async def fill_order(packed: bytes, parts: Mapping[str, Any], redact: Redactor) 
         with _with_media(order) as arguments:
             result = await getattr(parts[order.part], order.method)(*arguments)
         if isinstance(result, Reply):
-            result = replace(result, output=as_text(result.output), trace=as_text(result.trace))
+            costs = result.usd, result.tokens, result.turns
+            result = Reply(as_text(result.output), as_text(result.trace), *costs)
         reply = pickle.dumps(result)
     except Exception as error:
         reply = pickle.dumps(_failed(error, redact))
@@ -84,6 +91,15 @@ def unpack_reply(packed: bytes) -> tuple[Any, float]:
     error: Exception = Exception.__new__(type(result.name, (result.kind,), {}), result.message)
     vars(error).update(result.fields)
     return error, seconds
+
+
+def lacking(error: Exception) -> str | None:
+    """A file or module that the error misses on a worker, and that this machine has."""
+    for found in _MISSING.finditer(str(error)):
+        path, module = found["quoted"] or found["bare"], found["module"]
+        if os.path.exists(path) if path else find_spec(module):  # noqa: PTH110
+            return path or f"the module {module}"
+    return None
 
 
 def _failed(error: Exception, redact: Redactor) -> _Failed:
