@@ -28,7 +28,7 @@ def by_dspy(tasks, folder):
     import dspy
 
     url = os.environ["OPENAI_BASE_URL"]
-    dspy.configure(lm=dspy.LM(f"openai/{MODEL}", api_base=url, cache=False))
+    dspy.configure(lm=dspy.LM(f"openai/{MODEL}", api_base=url, cache=False, model_type="chat"))
     examples = [dspy.Example(**task).with_inputs("input") for task in tasks]
     evaluate = dspy.Evaluate(
         devset=examples,

@@ -6,6 +6,7 @@ The peers get an environment of their own in build/, which the first run install
 """
 
 import argparse
+import asyncio
 import json
 import os
 import subprocess
@@ -81,24 +82,42 @@ def _beside(name, costs):
     return name, *(f"{each:.2f}" for each in (*costs, *ratios))
 
 
-def _rate(url, size, agent=f"openai:{MODEL}", **settings):
+def _rate(url, size, **settings):
     """Seconds from the first request to the last, and the CPU of this process for each."""
     with TemporaryDirectory() as workspace:
         tasks, began = make_tasks(size), time.process_time()
         given = {"workspace": workspace, "budget": sr.Budget(usd=1000), "quiet": True}
-        assert sr.run(tasks, agent, concurrency=AT_ONCE, **given, **settings).score == 1
+        assert sr.run(tasks, f"openai:{MODEL}", concurrency=AT_ONCE, **given, **settings).score == 1
         cpu = time.process_time() - began
     times = request_times(url)[1:]  # the first goes alone
     return times[-1] - times[0], cpu / size
 
 
-def rate(size=40 * AT_ONCE + 1):
+def _function_rate(size):
+    times = []
+
+    async def agent(task, skill):
+        times.append(time.monotonic())
+        await asyncio.sleep(DELAY)
+        return "right"
+
+    with TemporaryDirectory() as workspace:
+        sr.run(make_tasks(size), agent, concurrency=AT_ONCE, workspace=workspace, quiet=True)
+    return size / (times[-1] - times[0] + DELAY)
+
+
+def rate(size=30 * AT_ONCE):
+    ideal, rows = AT_ONCE / DELAY, []
     with instant_provider(DELAY) as url:
         os.environ.update(OPENAI_API_KEY="dummy", OPENAI_BASE_URL=url)
-        each = sorted((size - 1) / (_rate(url, size)[0] + DELAY) for _ in range(3))
-    ideal = AT_ONCE / DELAY
-    rows = [(f"{found:,.0f}", f"{ideal:,.0f}", f"{found / ideal:.0%}") for found in each]
-    print_table([f"Rollouts a second, {AT_ONCE} at once", "Ideal", "Share"], rows)
+        measures = {
+            "A model, over HTTP": lambda: size / (_rate(url, size + 1)[0] + DELAY),
+            "An async function": lambda: _function_rate(size),
+        }
+        for name, measure in measures.items():
+            shares = sorted(measure() / ideal for _ in range(3))
+            rows.append((name, ", ".join(f"{share:.0%}" for share in shares)))
+    print_table(["Agent", f"Share of {ideal:,.0f} rollouts a second, in three runs"], rows)
 
 
 def cluster(size=20_000):

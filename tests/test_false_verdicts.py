@@ -14,9 +14,10 @@ SEEDS = range(1000, 1200)
 @pytest.mark.parametrize("preset", ["null", "null-churn"])
 @pytest.mark.parametrize("forced", [False, True])
 def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
-    results = [one_run(preset, seed, forced, 600) for seed in SEEDS]
+    seeds = SEEDS if forced else SEEDS[:60]  # a search is slow, and seldom reaches a look
+    results = [one_run(preset, seed, forced, 600) for seed in seeds]
     assert not forced or all(result.evidence for result in results)
-    assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(SEEDS)
+    assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(seeds)
 
 
 @pytest.mark.parametrize("split", SPLITS.values(), ids=SPLITS)

@@ -50,7 +50,7 @@ def test_held_out_traces_are_in_the_file_only_when_asked_and_log_tells():
     assert f"opened: the traces of {len(failing('test'))} test tasks and" in toy.cli("log").stdout
     toy.learn(TASKS, agent, budget=sr.Budget(300))
     assert traced(tasks=TASKS) == failing("diagnosis")
-    assert "Before this run" in Path("report.html").read_text()
+    assert "of these tasks had been opened" in Path("report.html").read_text()
     assert traced("v1", "v2", tasks=TASKS) == set()
     assert traced("v1", "v2", held_out=True) == failing("validation")
 

@@ -23,6 +23,7 @@ from skillratchet.workspace.journal import Journal
 ATTEMPTS = 4
 STRIKES = 10  # times in a row that a provider may say to wait, with no call getting through
 FIRST_PAUSE, LONGEST_WAIT = 0.5, 300.0
+_ENDS_A_TURN = 48  # of the event loop
 UNRESOLVED_IN_A_ROW = 3  # then the provider is down, and no further task is tried
 
 
@@ -51,7 +52,7 @@ class Calls:
         self._paces = defaultdict[str, Pace](Pace)
         self.redact = Redactor()
         self.halted: BaseException | None = None
-        self._halting = asyncio.Event()
+        self._halting, self._turnstile = asyncio.Event(), asyncio.Semaphore(_ENDS_A_TURN)
         self._unresolved = self._in_flight = 0
 
     def halt(self, reason: BaseException) -> None:
@@ -87,6 +88,10 @@ class Calls:
             else:
                 if role != "score":  # a free score says nothing of the provider
                     self._unresolved = 0
+                if self._in_flight > _ENDS_A_TURN and not metered:
+                    # Calls that end together would go on as a convoy, and the line would idle.
+                    async with self._turnstile:
+                        await asyncio.sleep(0)
                 return outcome
         raise AssertionError
 
