@@ -12,11 +12,11 @@ import urllib.request
 from contextlib import contextmanager
 
 _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-_DSPY_FORM = '{"answer": "right"}'
+_DSPY_FORM = "<answer>\nright\n</answer>"
 
 
 def _reply(request):
-    text = _DSPY_FORM if b"JSON" in request else "right"
+    text = _DSPY_FORM if b"<answer>" in request else "right"
     choice = {
         "index": 0,
         "finish_reason": "stop",

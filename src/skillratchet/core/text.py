@@ -51,7 +51,7 @@ def count_tokens(text: str) -> int:
 def keep_ends(text: str, tokens: int) -> str:
     """Cut the middle: a trace opens with the plan and closes with the mistake."""
     kept, half = text, len(text) // 2
-    while half and (size := count_tokens(kept)) > tokens:
+    while half and (size := _tokens_against(kept, tokens)) > tokens:
         half = int(half * min(0.95, max(tokens, 0) / size))
         kept = f"{_head(text, half)}\n[... cut ...]\n{_head(text[::-1], half)[::-1]}"
     return kept
@@ -114,6 +114,11 @@ def dollars(usd: float) -> str:
     if 0 < usd < 0.00005:
         return "under $0.0001"
     return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def _tokens_against(text: str, limit: int) -> int:
+    """Counting is slow, and a text far over the limit needs only a lower bound."""
+    return len(text) // 4 if len(text) > 8 * max(limit, 1) else count_tokens(text)
 
 
 def _head(text: str, length: int) -> str:

@@ -51,7 +51,7 @@ def _key(run: int, arm: str) -> str:
 def _as_stored(row: ResultRow, trace: str, redact: Redactor) -> ResultRow:
     def stored(text: str) -> str:
         text = redact(text)
-        return keep_ends(text, _TEXT_TOKENS) if len(text) > _TEXT_TOKENS else text
+        return keep_ends(text, _TEXT_TOKENS) if len(text) > 4 * _TEXT_TOKENS else text
 
     if not (row.output or trace or row.feedback):
         return row
