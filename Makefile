@@ -11,7 +11,7 @@ demo: .venv/.local
 test: test-package test-models test-programs
 
 test-package: .venv/.dev
-	$(BIN)/pytest -m "not model and not programs"
+	$(BIN)/pytest -m "not model and not programs" --numprocesses 2 --dist loadgroup
 
 test-models: .venv/.dev
 	$(BIN)/pytest -m model -p no:cacheprovider

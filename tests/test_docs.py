@@ -1,13 +1,16 @@
 import re
 import shlex
 from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
+import toy
+from test_hosted import world
 
 from skillratchet.api.config import load_settings
+from skillratchet.api.guide import install_own_skill
 from skillratchet.api.settings import Settings
-from skillratchet.api.skill_export import install_own_skill
 from skillratchet.cli import app
 from skillratchet.cli.flags import Flags
 from skillratchet.skills.agent_skills import check_skill
@@ -64,3 +67,28 @@ def test_links_lead_to_files_and_headings(page):
         assert target.exists()
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def commands(block):
+    lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines())
+    return [words[1:] for words in lines if words[:1] == ["skillratchet"]]
+
+
+@pytest.mark.parametrize("block", [each for each in examples("sh") if commands(each.values[0])])
+def test_commands_have_only_flags_that_exist(block):
+    for words in commands(block):
+        own = list(takewhile(lambda word: word[0] not in ">|&", words))
+        command = app.parse_args(own, exit_on_error=False)[0]
+        assert command.__module__.startswith("skillratchet.cli")
+
+
+def test_the_readme_s_commands_lead_to_a_written_skill(provider):
+    provider.script = world
+    toy.write_tasks(toy.make_tasks(100))
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("id,score\n1,0\n2,1\n")
+    (block,) = re.findall(r"(?s)```sh\n(pip install.*?)```", (ROOT / "README.md").read_text())
+    for words in commands(block):
+        toy.cli(*words)
+    assert toy.rule("alpha") in Path("SKILL.md").read_text()
+    assert "Proven" in Path("report.html").read_text()

@@ -9,7 +9,7 @@ import yaml
 from toy_repo import write_files
 
 import skillratchet as sr
-from skillratchet.api.skill_export import install_own_skill
+from skillratchet.api.guide import install_own_skill
 from skillratchet.results.files import read_results
 
 FRONT = "---\r\nname: triage\r\ndescription: Sorts cases.\r\n---\r\n"

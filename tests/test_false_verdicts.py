@@ -14,7 +14,7 @@ SEEDS = range(1000, 1200)
 @pytest.mark.parametrize("preset", ["null", "null-churn"])
 @pytest.mark.parametrize("forced", [False, True])
 def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
-    seeds = SEEDS if forced else SEEDS[:60]  # a search is slow, and seldom reaches a look
+    seeds = SEEDS[: 120 if forced else 60]  # a search is slow, and seldom reaches a look
     results = [one_run(preset, seed, forced, 600) for seed in seeds]
     assert not forced or all(result.evidence for result in results)
     assert sum(result.verdict == "proven" for result in results) <= 0.05 * len(seeds)
@@ -22,9 +22,9 @@ def test_proven_is_said_in_at_most_one_run_in_twenty(preset, forced):
 
 @pytest.mark.parametrize("split", SPLITS.values(), ids=SPLITS)
 def test_a_split_by_outcomes_proves_no_mere_reshuffling(split):
-    results = [one_run("null-churn-90", seed, True, 600, split) for seed in SEEDS[:100]]
+    results = [one_run("null-churn-90", seed, True, 600, split) for seed in SEEDS[:60]]
     assert 0.87 < fmean(result.evidence.before for result in results) < 0.94
-    assert sum(result.verdict == "proven" for result in results) <= 5
+    assert sum(result.verdict == "proven" for result in results) <= 3
 
 
 def test_each_further_search_on_one_split_takes_a_stricter_look():

@@ -51,11 +51,10 @@ def apply(
         changed = write_skill(skill, path)
         if chosen.version:
             versions.make_current(versions.named(chosen.version))
-        proven = chosen.version is not None and chosen.run is not None
         body = {"version": chosen.version, "skill": chosen.skill, "file": path.name}
         if changed:
             journal.append("apply", body, run=chosen.run)
-    return Applied(chosen.version, chosen.run, proven, str(path), list(map(str, changed)))
+    return Applied(chosen.version, chosen.run, chosen.proven, str(path), list(map(str, changed)))
 
 
 def _refuse_if_changed(path: Path, skill: Skill, versions: Versions, own: bool) -> None:

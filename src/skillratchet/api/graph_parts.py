@@ -75,9 +75,8 @@ class GraphParts:
         own |= {"timeout": spec.timeout} if spec.timeout else {}
         own |= {"folder": leaf.folder} if spec.agent else {}
         own |= {} if spec.usd is None else {"agent_usd": spec.usd}
-        agent = self._parts.build(settings.model_copy(update=own), (), None)
-        if spec.tools and not agent.models:
-            raise UserError("tools are for a model agent; a function or a command has its own.")
+        self._parts.check_tools(of_node := settings.model_copy(update=own))
+        agent = self._parts.build(of_node, (), None)
         self._models += agent.models
         check = self._command(spec.check, leaf, 0.0) if spec.check else None
         named = (

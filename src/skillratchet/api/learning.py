@@ -1,60 +1,28 @@
-"""`learn`: decide which run this call is, then start it, resume it or return its result."""
+"""`learn`: start a run, resume it or return its result."""
 
-from dataclasses import dataclass, replace
 from typing import Any, Literal, overload
 
-from skillratchet.api.flow import Start, carry_out
-from skillratchet.api.forecast import check_groups, forecast, judging_pool, learning_budget
-from skillratchet.api.plan import Plan, finished_plan
+from skillratchet.api.flow import carry_out
+from skillratchet.api.forecast import learning_budget
+from skillratchet.api.learn_start import LearnStart, Request, decide_start, teaching
+from skillratchet.api.plan import Plan
 from skillratchet.api.project import Project
-from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.api.rigging import load_skill
 from skillratchet.core.errors import UserError
-from skillratchet.core.identity import digest
-from skillratchet.core.text import count_tokens
 from skillratchet.core.values import Skill
 from skillratchet.learning import jobs
-from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.learning.results import LearnResult
-from skillratchet.results.values import Results
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.freezing import freeze, frozen_split
+from skillratchet.workspace.freezing import freeze
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.lessons import write_lesson_files
-from skillratchet.workspace.pools import Pools, has_grown
-from skillratchet.workspace.results import stored_results
 from skillratchet.workspace.runs import (
     all_runs,
     begin_run,
-    find_run,
-    first_look_size,
-    look_of,
     next_run,
-    passes_of,
 )
 from skillratchet.workspace.seen import note_seen
-from skillratchet.workspace.versions import Version, Versions
-
-ROOM_TO_GROW = 2000  # tokens, unless max_skill_tokens is set
-
-
-@dataclass(frozen=True)
-class _Request:
-    candidate: Skill | None
-    settle: bool
-    again: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Start(Start):
-    """`base` is None for a skill that the workspace has not seen."""
-
-    base: Version | None
-    settles: int | None
-    pools: Pools
-    max_tokens: int = 0
-    follows: int | None = None
-    baseline: Results | None = None
+from skillratchet.workspace.versions import Version
 
 
 @overload
@@ -77,22 +45,22 @@ def learn(
     Other keywords are settings, such as `skill`, `teacher`, `budget` and `workspace`.
     """
     project = Project({**settings, "tasks": tasks, "agent": agent}, with_teacher=True)
-    request = _Request(_own_candidate(project, candidate), settle, again)
+    request = Request(_own_candidate(project, candidate), settle, again)
 
-    def go(journal: Journal, start: _Start) -> LearnResult:
+    def go(journal: Journal, start: LearnStart) -> LearnResult:
         base = project.adopt(journal, start.base)
         result = start.stored(LearnResult) or _go(project, journal, start, base, request.candidate)
         write_lesson_files(journal)
         return result
 
-    return carry_out(project, lambda journal: _start(project, journal, request), go, dry_run)
+    return carry_out(project, lambda journal: decide_start(project, journal, request), go, dry_run)
 
 
 def _go(
-    project: Project, journal: Journal, start: _Start, base: Version, candidate: Skill | None
+    project: Project, journal: Journal, start: LearnStart, base: Version, candidate: Skill | None
 ) -> LearnResult:
     about = project.about(base=base.name, settles=start.settles, scope=_scope(project, journal))
-    about |= {"teaching": _teaching(project), "follows": start.follows}
+    about |= {"teaching": teaching(project), "follows": start.follows}
     about |= {"split": start.pools.frozen.number}
     run = start.run or begin_run(journal, "learn", start.identity, about)
     freeze(journal, start.pools.frozen)
@@ -114,92 +82,6 @@ def _go(
     return project.execute(journal, run, budget, lambda runner: jobs.learn(runner, job))
 
 
-def _start(project: Project, journal: Journal, request: _Request) -> _Start:
-    versions, split = Versions(journal), frozen_split(journal)
-    base = versions.start_for(project.skill)
-    base_skill = versions.skill(base.skill) if base else project.skill
-    line = versions.named(base.line).skill if base else project.skill.fingerprint
-    method, number = _method(project, request, versions), split.number if split else 0
-    identity = project.identity("learn", project.tasks, line, method, number, *project.pins)
-    run = find_run(journal, identity, project.values, request.again)
-    if run and run.result is None and base and run.about["base"] != base.name:
-        run = None  # a candidate must beat the current version, and that has changed
-    grown = has_grown(split, project.tasks) and not request.again and request.candidate is None
-    settles = run.about["settles"] if run else None
-    if run is None and (request.settle or grown):
-        settles = _unproven_run(project, journal, base, number, request.settle, grown)
-    pools, notes = project.pools(split, settles is not None), resume_notes(journal, run)
-    start = _Start(
-        identity=identity,
-        run=run,
-        plan=finished_plan(project, "learn", notes),
-        base=base,
-        settles=settles,
-        pools=pools,
-    )
-    if run and run.result is not None:
-        return start
-
-    searching = settles is None and request.candidate is None
-    max_tokens = _size_limit(project, base_skill, request, searching)
-    passes = MOST_PASSES if searching else passes_of(journal, settles)
-    pool, look = judging_pool(pools, journal, run)
-    if settles and pool != pools.frozen.proving_pool:
-        check_groups(pools, "test", look_of(journal, "test", None))
-    plan = forecast(
-        project, "learn", pools, pool, look, searching, passes, first_look_size(journal, pool)
-    )
-    notes = [*plan.notes, *notes, *starting_notes(project, split, base)]
-    if settles:
-        notes.append(f"Settling the candidate of run {settles}. To learn anew, pass --again.")
-    follows = run.about.get("follows") if run else _last_search(project, journal, base)
-    baseline = None
-    if follows and searching:
-        notes.append(f"The search goes on from what run {follows} found on the diagnosis pool.")
-    elif searching and split and split.baseline:
-        baseline = _baseline(project, stored_results(journal, split.baseline), base, base_skill)
-        notes.append(
-            f"The search starts from the failures in run {split.baseline}, the baseline."
-            if baseline
-            else f"The baseline, run {split.baseline}, had another skill, agent or scorer, "
-            "so failures are looked for anew."
-        )
-    plan = replace(plan, notes=notes)
-    return replace(
-        start,
-        plan=plan,
-        max_tokens=max_tokens,
-        follows=follows if searching else None,
-        baseline=baseline,
-    )
-
-
-def _baseline(
-    project: Project, found: Results | None, base: Version | None, skill: Skill
-) -> Results | None:
-    """An import that names no skill is taken for a run of the user's own text."""
-    if found is None or found.setup not in (None, project.setup):
-        return None
-    fits = found.skill == skill.fingerprint if found.skill else not (base and base.parent)
-    return found if fits else None
-
-
-def _teaching(project: Project) -> str:
-    return digest(project.setup, project.values, project.teacher and project.teacher.identity)
-
-
-def _last_search(project: Project, journal: Journal, base: Version | None) -> int | None:
-    """The last one by this agent and teacher that began from this skill, or ended with it."""
-    runs, versions = {run.number: run for run in all_runs(journal)}, Versions(journal)
-    ended_with = {each.run for each in versions.candidates() if base and each.skill == base.skill}
-    for number in reversed(journal.runs_with("knowledge")):
-        about = runs[number].about
-        fits = number in ended_with or (base and about["base"] == base.name)
-        if fits and about["teaching"] == _teaching(project):
-            return number
-    return None
-
-
 def _scope(project: Project, journal: Journal) -> int:
     """A run shares the rollouts of an unfinished one, so a mended teacher does not pay twice."""
     runs = all_runs(journal)
@@ -207,40 +89,6 @@ def _scope(project: Project, journal: Journal) -> int:
     if last and last.result is None and last.about["constants"] == project.constants:
         return int(last.about["scope"])
     return next_run(journal)
-
-
-def _method(project: Project, request: _Request, versions: Versions) -> Any:
-    """Where the candidate comes from, as part of the run's identity."""
-    if request.candidate is not None:
-        return request.candidate.fingerprint
-    if request.settle or project.teacher is None:
-        return "settle", [candidate.skill for candidate in versions.candidates()[-1:]]
-    return project.teacher.identity, project.settings.seed, project.settings.max_skill_tokens
-
-
-def _unproven_run(
-    project: Project,
-    journal: Journal,
-    base: Version | None,
-    split: int,
-    required: bool,
-    grown: bool,
-) -> int | None:
-    """The last run from this version, if more evidence could still prove its candidate."""
-    runs = [
-        (run.number, run.result)
-        for run in all_runs(journal)
-        if run.command == "learn" and run.result and run.about["setup"] == project.setup
-        if base and run.about["base"] == base.name and run.values == project.values
-        if run.about["split"] == split
-    ]
-    if runs and runs[-1][1]["verdict"] == "unproven" and runs[-1][1]["delta"] > 0:
-        if not grown and not runs[-1][1]["evidence"]["tasks_left_out"]:
-            raise UserError("The candidate has had every task of its pool. Add tasks to settle it.")
-        return runs[-1][0]
-    if required:
-        raise UserError("Nothing to settle: this agent's last run left no unproven gain.")
-    return None
 
 
 def _own_candidate(project: Project, given: Any) -> Skill | None:
@@ -252,20 +100,3 @@ def _own_candidate(project: Project, given: Any) -> Skill | None:
     if list(skill.files) != names:
         raise UserError(f"The candidate must have the skill's files: {', '.join(names)}.")
     return skill
-
-
-def _size_limit(project: Project, base: Skill, request: _Request, searching: bool) -> int:
-    size = count_tokens(base.text)
-    limit = project.settings.max_skill_tokens or size + ROOM_TO_GROW
-    if request.candidate == base:
-        raise UserError("The candidate is the same as the current version.")
-    if searching and size > limit:
-        raise UserError(f"The skill has about {size} tokens, and max_skill_tokens is {limit}.")
-    if searching and project.teacher and project.teacher.name == "examples":
-        for task in project.tasks:
-            if task.answer is None:
-                raise UserError(
-                    f"{task.origin}: it has no answer to make an example of. "
-                    "Name a model as the teacher: --teacher PROVIDER:MODEL."
-                )
-    return limit

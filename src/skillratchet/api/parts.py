@@ -88,8 +88,7 @@ class Parts:
         settings = self._settings
         if settings.agent is None:
             raise UserError("No agent is set. Pass --agent, or run `skillratchet init`.")
-        if settings.tools and not self.agent_model():
-            raise UserError("tools are for a model agent; a function or a command has its own.")
+        self.check_tools(settings)
         given = settings.agent
         can_code = is_program(given) or str(given).startswith("command:")
         if self.coding and self.coding.jobs and not can_code:
@@ -104,6 +103,10 @@ class Parts:
         if isinstance(agent, CommandAgent):
             agent.command.check()
         return agent
+
+    def check_tools(self, settings: Settings) -> None:
+        if settings.tools and not self._model_named(settings.agent):
+            raise UserError("tools are for a model agent; a function or a command has its own.")
 
     def build(self, settings: Settings, labels: tuple[str, ...], skill_path: Path | None) -> Agent:
         """From the agent's settings, which for a graph's node are its own."""

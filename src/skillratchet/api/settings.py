@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import UserError, reworded
 from skillratchet.core.values import Budget
 from skillratchet.models.spec import Dollars, ModelOptions
 
@@ -96,7 +96,7 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     if path[0] == "options":
         raise SettingError("options", 'options is "answers", "none" or a list of two or more.')
     path = [part for part in path if not part.isdecimal() and part != "str"]
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    message = reworded(problem["msg"])
     found = "" if problem["type"] == "value_error" else f", not {problem['input']!r}."
     raise SettingError(path[-1], f"{'.'.join(path)}: {message}{found}")
 

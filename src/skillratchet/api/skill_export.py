@@ -1,14 +1,12 @@
-"""A version, or our own guide for coding agents, as an Agent Skills folder."""
+"""A version as an Agent Skills folder."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files as packaged
 from pathlib import Path
 
 from skillratchet.agents.coding.kit import assets_of
 from skillratchet.api.config import FILE
-from skillratchet.api.new_files import Content, check_folder, write_folder
+from skillratchet.api.new_files import Content, write_folder
 from skillratchet.api.settings import Settings
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import excerpt
@@ -19,8 +17,6 @@ from skillratchet.workspace.journal import reading
 from skillratchet.workspace.versions import Versions
 
 _ASSET_FOLDERS = "scripts/", "references/", "assets/"
-_OWN_NAME = "skillratchet"
-_SKILL_FOLDERS = (Path(".claude/skills"), Path(".agents/skills"))  # of Claude Code and Codex
 _BOM = "\ufeff"
 
 
@@ -39,11 +35,6 @@ class ExportedSkill:
         kind = "proven" if self.proven else "your own text"
         what = f"{self.version} ({kind})" if self.version else "the unproven candidate"
         return f"Wrote {what} to {self.path}."
-
-
-@dataclass(frozen=True)
-class Installed:
-    paths: list[str]
 
 
 def export_skill(
@@ -65,17 +56,7 @@ def export_skill(
         listed = excerpt(", ".join(assets), 400)
         notes.append(f"Versions hold only the skill's text. Copied as they are now: {listed}.")
     write_folder(to, files | assets)
-    proven = chosen.version is not None and chosen.run is not None
-    return ExportedSkill(str(to), chosen.version, proven, [*files, *assets], notes)
-
-
-def install_own_skill(folders: Sequence[Path]) -> Installed:
-    files = {MAIN_FILE: (packaged(__package__) / "guide" / MAIN_FILE).read_bytes()}
-    places = [folder.expanduser() / _OWN_NAME for folder in folders or _SKILL_FOLDERS]
-    for step in (check_folder, write_folder):
-        for place in places:
-            step(place, files)
-    return Installed(list(map(str, places)))
+    return ExportedSkill(str(to), chosen.version, chosen.proven, [*files, *assets], notes)
 
 
 def _main_text(

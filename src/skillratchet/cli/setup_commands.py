@@ -61,7 +61,7 @@ def install_skill(*folders: Path, json: Json = False) -> Outcome:
     Args:
         folders: Folders of skills (.claude/skills and .agents/skills, in this project).
     """
-    from skillratchet.api.skill_export import install_own_skill
+    from skillratchet.api.guide import install_own_skill
 
     done = install_own_skill(folders)
     return Outcome(done, lambda: [f"The skill is in {path}." for path in done.paths])

@@ -59,6 +59,11 @@ class Interrupted(Stopped):
     """The user pressed Ctrl-C."""
 
 
+def reworded(message: str) -> str:
+    """One of pydantic's, to follow the name of a key."""
+    return message.removeprefix("Value error, ").replace("Input should", "it must")
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional package into its install command."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import UserError, reworded
 from skillratchet.core.toml import read_toml
 
 M = TypeVar("M", bound=BaseModel)
@@ -137,7 +137,7 @@ def _checked(kind: type[M], path: Path, given: dict[str, Any]) -> M:
     except ValidationError as error:
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    message = reworded(problem["msg"])
     if problem["type"] == "extra_forbidden":
         key = str(problem["loc"][-1])
         known = [name for each in _Table.__subclasses__() for name in each.model_fields]

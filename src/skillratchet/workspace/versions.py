@@ -41,6 +41,10 @@ class Chosen:
     version: str | None
     run: int | None
 
+    @property
+    def proven(self) -> bool:
+        return self.version is not None and self.run is not None
+
 
 class Versions:
     def __init__(self, journal: Journal) -> None:
