@@ -26,21 +26,21 @@ def wheel():
     return next(Path("dist").glob("*.whl"))
 
 
-def git_url():
-    return f"git+{ROOT.as_uri()}"
+def installed(source, folder):
+    """Its files, but for compiled ones."""
+    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-compile")
+    python("-m", "pip", "install", *offline, "--target", folder, source)
+    return {path.relative_to(folder) for path in Path(folder).glob("skillratchet/**/*")}
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_demo_runs_outside_the_checkout(source):
-    offline = ("--no-deps", "--no-index", "--no-build-isolation")
-    python("-m", "pip", "install", *offline, "--target", "site", source())
-    site = Path("site").resolve()
+def test_the_demo_runs_outside_the_checkout():
+    files, site = installed(wheel(), "site"), Path("site").resolve()
+    assert files == installed(f"git+{ROOT.as_uri()}", "from-git")
+    assert {path.relative_to(ROOT / "src") for path in (ROOT / "src").rglob("*.md")} <= files
     assert str(site) in python(
         "-c", "import skillratchet; print(skillratchet)", PYTHONPATH=str(site)
     )
-    prompts = {path.relative_to(ROOT / "src") for path in (ROOT / "src").rglob("*.md")}
-    assert prompts == {path.relative_to(site) for path in site.glob("skillratchet/**/*.md")}
     result = json.loads(python("site/bin/skillratchet", "demo", "--json", PYTHONPATH=str(site)))
     assert result["verdict"] == "proven"
     assert "+Example: " in result["diff"]
