@@ -1,17 +1,31 @@
 """Providers that misbehave, and the short way for plain requests against the library's own."""
 
+import asyncio
+import json
+import os
 import random
+import re
+import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 import toy
 from genai_prices import Usage, calc_price
 from genai_prices.data_snapshot import get_snapshot
 from mock_provider import MODELS, WRITERS, Fail, Say
+from test_hosted import add
 
 import skillratchet as sr
+from skillratchet.models.hosted import URL_VARIABLES
+from skillratchet.models.known_forms import known_request
+from skillratchet.models.library import Library
+from skillratchet.models.plain import cut_stencil
 from skillratchet.models.prices import Tokens, listed_tariff
+from skillratchet.models.spec import Endpoint, ModelOptions
+from skillratchet.models.wire import Wire
 
 every_api = pytest.mark.parametrize("api", MODELS)
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -49,25 +63,85 @@ CACHED = {
 @pytest.mark.parametrize(
     "skill", ["", 'Say "SKILLRATCHET_USER" \\1 \u00e9\U0001f600\n\tand {more}.']
 )
-def test_the_short_way_sends_and_reads_what_the_library_does(api, skill, provider, monkeypatch):
+@pytest.mark.parametrize("temperature", [None, 1])
+@pytest.mark.filterwarnings("ignore:Sampling parameters")
+def test_the_short_way_sends_and_reads_what_the_library_does(
+    api, skill, temperature, provider, monkeypatch
+):
+    given = {"skill": skill, "models": {MODELS[api]: {"temperature": temperature}}}
     provider.script = lambda seen: WRITERS[api](Say("5")) | CACHED[api]
     tasks = [{"input": 'SKILLRATCHET_SYSTEM", "x": "\\', "answer": "5"}]
     with monkeypatch.context() as patch:
-        patch.setattr("skillratchet.models.client.Tokens", None)  # only the long way uses it
-        short = sr.run(tasks, MODELS[api], skill=skill).spend
+        patch.setattr("skillratchet.models.library.Tokens", None)  # only the long way uses it
+        short = sr.run(tasks, MODELS[api], **given).spend
     monkeypatch.setattr("skillratchet.models.client.is_plain", lambda request: False)
-    long = sr.run(tasks, MODELS[api], skill=skill, again=True).spend
+    long = sr.run(tasks, MODELS[api], **given, again=True).spend
     assert provider.seen[0] == provider.seen[1]
     assert (short.usd, short.input_tokens, short.output_tokens) == (long.usd, 900, 70)
     assert (long.input_tokens, long.output_tokens, len(provider.seen)) == (900, 70, 2)
 
 
-@pytest.mark.parametrize("api", MODELS)
+def listing(api):
+    return get_snapshot().find_provider(None, api.replace("gemini", "google"), None)
+
+
+def essence(sent):
+    about_client = re.compile(r"user-agent|accept|x-(stainless|server-timeout|goog-api-client).*")
+    headers = {name: each for name, each in sent.headers.items() if not about_client.match(name)}
+    return sent.url, headers, json.loads(sent.body)
+
+
+@every_api
+@pytest.mark.filterwarnings("ignore:.* is deprecated")
+@pytest.mark.parametrize("url", [None, "http://127.0.0.1:9/own/"])
+def test_each_known_request_is_the_one_that_the_library_writes(api, url, monkeypatch):
+    for variable in URL_VARIABLES.values():
+        monkeypatch.delenv(variable)
+    names = [each.id for each in listing(api).models] + ["llama3.2:3b", "qwen/qwen3-32b"]
+    options, checked = ModelOptions(max_tokens=50, url=url), []
+
+    async def check():
+        wire = Wire(1)
+        await wire.aclose()  # so that nothing can be sent
+        for name, system in product(names, (True, False)):
+            endpoint = Endpoint(api, name, url, "key", options)
+            if known := known_request(endpoint, system):
+                cut = await cut_stencil(Library(endpoint, wire).send, system)
+                assert essence(known) == essence(cut.sent), name
+                checked.append(name)
+
+    with ThreadPoolExecutor() as apart:
+        apart.submit(asyncio.run, check()).result()
+    assert len(checked) > len(names)
+
+
+@every_api
+def test_a_plain_run_does_not_import_the_library(api, provider):
+    toy.write_project(toy.make_tasks(2))
+    line = toy.command("run", "--agent", MODELS[api])
+    done = subprocess.run([line[0], "-Ximporttime", *line[1:]], capture_output=True, text=True)
+    assert (len(provider.seen), "aiohttp" in done.stderr) == (2, True)
+    assert "pydantic_ai" not in done.stderr
+
+
+@pytest.mark.parametrize("model", ["anthropic:claude-sonnet-4-6", "openai:gpt-oss-20b"])
+@pytest.mark.parametrize("tools", [[], [add]])
+def test_nothing_is_put_before_the_skill(model, tools, provider):
+    sr.run(ONE, model, skill="Be brief.", tools=tools)
+    assert provider.seen[0].system == "Be brief."
+
+
+def test_a_proxy_for_all_schemes_is_used(provider, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ALL_PROXY", provider.url)
+    sr.run(ONE, "openai:own@http://127.0.0.1:9/v1")
+    assert len(provider.seen) == 1
+
+
+@every_api
 def test_every_listed_model_costs_what_the_price_list_says(api):
-    rng, listed = (
-        random.Random(0),
-        get_snapshot().find_provider(None, api.replace("gemini", "google"), None),
-    )
+    rng, listed = random.Random(0), listing(api)
     tariffs = {each.id: listed_tariff(api, each.id, None) for each in listed.models}
     assert sum(map(bool, tariffs.values())) > 10
     for model, tariff in tariffs.items():

@@ -1,185 +1,63 @@
-"""Our messages to pydantic-ai's and back. One call here is one request on the wire."""
+"""One request to a hosted model, the short way if it is plain, and else through pydantic-ai."""
 
-import re
-from pathlib import Path
-from typing import NamedTuple
+import asyncio
+from typing import TYPE_CHECKING
 
-import httpx2
-from pydantic_ai import messages as wire
-from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import (
-    ContentFilterError,
-    ModelContextWindowExceededError,
-    ModelRequestRejectedError,
-)
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.profiles import ModelProfile
-from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
-
-from skillratchet.core.chat import Message, Request, ToolCall
+from skillratchet.core.chat import Request
 from skillratchet.core.errors import OperationalError
 from skillratchet.core.faults import as_fault, describe
-from skillratchet.models.plain import Stencil, cut_stencil, is_plain, read_plain
-from skillratchet.models.prices import Tokens
-from skillratchet.models.spec import ModelOptions
+from skillratchet.models.known_forms import known_request
+from skillratchet.models.plain import Said, Stencil, cut_stencil, is_plain, read_plain
+from skillratchet.models.spec import Endpoint
 from skillratchet.models.wire import Wire, answered_by
 
-_ABOUT_CONTENT = re.compile(
-    r"context|too[ _](long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed",
-    re.I,
-)
-_ABOUT_SETTING = re.compile(r"max_\w*tokens\W* is too large")
-_ITS_OWN_ERRORS = "MALFORMED_FUNCTION_CALL", "LANGUAGE"  # Gemini's; no outage causes them
-
-
-class Said(NamedTuple):
-    """`used` is None if no usage was reported."""
-
-    message: Message
-    used: Tokens | None
-    cut_off: bool = False
-    refusal: str = ""
+if TYPE_CHECKING:
+    from skillratchet.models.library import Library
 
 
 class Client:
-    def __init__(
-        self, provider: str, model: str, url: str | None, key: str, options: ModelOptions
-    ) -> None:
-        self._wire = Wire()
-        self._http = httpx2.AsyncClient(transport=self._wire, timeout=3600)
-        self._model = _model(provider, model, url, key, self._http, bool(options.url))
-        self._tool_model = _for_tools(self._model)
+    def __init__(self, endpoint: Endpoint, seconds: float) -> None:
+        self._endpoint, self._wire = endpoint, Wire(seconds)
         self._stencils: dict[bool, Stencil | None] = {}  # with a system text, and without
-        self._settings = ModelSettings(max_retries=0, cache={"messages": False})
-        if options.max_tokens is not None:
-            self._settings["max_tokens"] = options.max_tokens
-        if options.temperature is not None:
-            self._settings["temperature"] = options.temperature
+        self._library: Library | None = None
+        self._loading = asyncio.Lock()
 
     async def send(self, request: Request) -> Said:
-        if (system := bool(request.system)) not in self._stencils:
-            self._stencils[system] = None
-            self._stencils[system] = await cut_stencil(self._by_library, system)
-        if not ((stencil := self._stencils[system]) and is_plain(request)):
+        stencil = await self._stencil(bool(request.system)) if is_plain(request) else None
+        if stencil is None:
             return await self._by_library(request)
         received = await self._wire.post(stencil.filled(request))
-        if plain := read_plain(received):
-            return Said(Message("assistant", plain[0]), plain[1])
+        if said := read_plain(received):
+            return said
         with answered_by(lambda _: received):
             return await self._by_library(request)
 
-    async def _by_library(self, request: Request) -> Said:
-        tools = [
-            ToolDefinition(
-                name=t.name, description=t.description, parameters_json_schema=t.parameters
-            )
-            for t in request.tools
-        ]
-        response = await model_request(
-            self._tool_model if tools else self._model,
-            _history(request),
-            model_settings=self._settings,
-            model_request_parameters=ModelRequestParameters(function_tools=tools),
-            instrument=False,
-        )
-        details, ending = response.provider_details or {}, response.finish_reason
-        refused = ending == "content_filter" or details.get("finish_reason") in _ITS_OWN_ERRORS
-        is_empty = not ending and not response.usage.input_tokens
-        if not (response.parts or refused) and (is_empty or ending == "error"):
-            raise OperationalError("the provider's reply is empty, or an error", billed=True)
-        calls = tuple(
-            ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
-            for call in response.tool_calls
-        )
-        signed = calls and any(getattr(part, "provider_name", None) for part in response.parts)
-        state = wire.ModelMessagesTypeAdapter.dump_json([response]).decode() if signed else ""
-        usage = response.usage
-        cached = usage.cache_read_tokens, usage.cache_write_tokens
-        used = Tokens(usage.input_tokens, usage.output_tokens, *cached)
-        refusal = details.get("refusal") or details.get("finish_reason") or "no reason given"
-        return Said(
-            Message("assistant", response.text or "", calls=calls, state=state),
-            used if used.input_tokens and not usage.unmeasured_requests else None,
-            ending == "length",
-            str(refusal) if refused else "",
-        )
-
     def fault(self, error: Exception) -> OperationalError | None:
-        """None if the provider turned down this task's own content, as it always would."""
+        """None if it is the agent's own failure."""
         if fault := as_fault(error):
             return fault
-        if isinstance(error, ModelContextWindowExceededError | ContentFilterError):
-            return None
-        if isinstance(error, ModelRequestRejectedError):
-            about_content = _ABOUT_CONTENT.search(_ABOUT_SETTING.sub("", str(error)))
-            return None if about_content else OperationalError(describe(error), fatal=True)
+        if self._library:
+            return self._library.fault(error)
         return OperationalError(describe(error), billed=True)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._wire.aclose()
 
+    async def _stencil(self, system: bool) -> Stencil | None:
+        if system not in self._stencils:
+            self._stencils[system] = None
+            known = known_request(self._endpoint, system)
+            cut = Stencil.of(known) if known else await cut_stencil(self._by_library, system)
+            self._stencils[system] = cut
+        return self._stencils[system]
 
-def _model(
-    provider: str, name: str, url: str | None, key: str, http: httpx2.AsyncClient, other: bool
-) -> Model:
-    if provider == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
+    async def _by_library(self, request: Request) -> Said:
+        async with self._loading:
+            # That takes seconds, in which other requests must not run out of time.
+            self._library = self._library or await asyncio.to_thread(self._load)
+        return await self._library.send(request)
 
-        anthropic = AnthropicProvider(api_key=key, base_url=url, http_client=http)
-        return AnthropicModel(name, provider=anthropic)
-    if provider == "gemini":
-        from pydantic_ai.models.google import GoogleModel
-        from pydantic_ai.providers.google import GoogleProvider
+    def _load(self) -> "Library":
+        from skillratchet.models.library import Library
 
-        return GoogleModel(
-            name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http)
-        )
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-
-    # pydantic-ai turns thinking that was cut off into text, so its tags are left for us to read.
-    profile = ModelProfile(thinking_tags=("<\0>", "</\0>"))
-    if other and url:
-        server = OpenAICompatibleProvider("server", base_url=url, api_key=key, http_client=http)
-        return OpenAIChatModel(name, provider=server, profile=profile)
-    return OpenAIChatModel(
-        name, provider=OpenAIProvider(url, key, http_client=http), profile=profile
-    )
-
-
-def _for_tools(model: Model) -> Model:
-    """OpenAI's newer models can reason and call tools at once only through the Responses API."""
-    if not model.profile.get("openai_chat_function_tools_require_reasoning_off"):
-        return model
-    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
-
-    assert model.provider is not None
-    settings = OpenAIResponsesModelSettings(openai_store=False)
-    return OpenAIResponsesModel(model.model_name, provider=model.provider, settings=settings)
-
-
-def _history(request: Request) -> list[wire.ModelMessage]:
-    history: list[wire.ModelMessage] = []
-    parts: list[wire.ModelRequestPart] = []
-    for message in request.messages:
-        if message.role == "assistant":
-            history += [wire.ModelRequest(parts), _response(message)]
-            parts = []
-        elif message.role == "tool":
-            call = message.calls[0]
-            parts.append(wire.ToolReturnPart(call.name, message.text, call.id))
-        else:
-            media = [wire.BinaryContent.from_path(Path(path)) for path in message.media]
-            parts.append(wire.UserPromptPart([message.text, *media] if media else message.text))
-    return [*history, wire.ModelRequest(parts, instructions=request.system or None)]
-
-
-def _response(message: Message) -> wire.ModelMessage:
-    if message.state:
-        return wire.ModelMessagesTypeAdapter.validate_json(message.state)[0]
-    text = [wire.TextPart(message.text)] if message.text else []
-    calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in message.calls]
-    return wire.ModelResponse([*text, *calls])
+        return Library(self._endpoint, self._wire)

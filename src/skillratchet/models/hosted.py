@@ -1,17 +1,18 @@
 """Models behind the OpenAI, Anthropic and Gemini APIs."""
 
-import asyncio
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from skillratchet.core.chat import Completion, Request
 from skillratchet.core.errors import OperationalError, UserError, needs_extra
+from skillratchet.core.hosts import is_loopback
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import treat_as_secret
 from skillratchet.models.prices import Tokens, find_tariff
-from skillratchet.models.spec import KEY_VARIABLES, SDKS, ModelOptions
+from skillratchet.models.spec import KEY_VARIABLES, SDKS, Endpoint, ModelOptions
 
 if TYPE_CHECKING:
     from skillratchet.models.client import Client
@@ -35,8 +36,7 @@ class HostedModel:
         self._seconds = seconds
         self._client: Client | None = None
         self._url = options.url or os.environ.get(URL_VARIABLES[provider]) or None
-        host = _host(self._url) if self._url else ""
-        own_machine = host in ("localhost", "::1") or host.startswith("127.")
+        own_machine = is_loopback(self._url and _host(self._url))
         self._tariff, context = find_tariff(provider, model, options.price, own_machine)
         # A provider's key goes to another server only when the user names it for that server.
         usual = () if options.url else KEY_VARIABLES[provider]
@@ -53,7 +53,11 @@ class HostedModel:
     def prepare(self) -> None:
         self._key()
         with needs_extra(self._provider, f"The model {self.name}"):
-            import_module(SDKS[self._provider])
+            for name in (
+                SDKS[self._provider],
+                "pydantic_ai",
+            ):  # loaded only if a request needs them
+                find_spec(name) or import_module(name)
             import_module("skillratchet.models.client")
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
@@ -69,8 +73,7 @@ class HostedModel:
 
     async def complete(self, request: Request) -> Completion:
         try:
-            async with asyncio.timeout(self._seconds):
-                message, used, cut_off, refusal = await self._connect().send(request)
+            message, used, cut_off, refusal = await self._connect().send(request)
         except Exception as error:
             if (fault := self._connect().fault(error)) is None:
                 raise  # such as a prompt that is too long: the agent's own failure
@@ -86,11 +89,12 @@ class HostedModel:
             await client.close()
 
     def _connect(self) -> "Client":
-        from skillratchet.models.client import Client
-
         if self._client is None:
+            from skillratchet.models.client import Client
+
             options = self._options.model_copy(update={"max_tokens": self._max_tokens})
-            self._client = Client(self._provider, self._model, self._url, self._key(), options)
+            endpoint = Endpoint(self._provider, self._model, self._url, self._key(), options)
+            self._client = Client(endpoint, self._seconds)
         return self._client
 
     def _key(self) -> str:

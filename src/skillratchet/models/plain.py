@@ -1,7 +1,7 @@
 """The short way for the commonest call: one text in, one text out.
 
-pydantic-ai knows what each model wants, and takes ten times the CPU of the request itself. So it
-writes one request, whose texts are then swapped, and it reads every reply that is not a plain one.
+pydantic-ai knows what each model wants, and takes ten times the CPU of the request itself. So one
+request is written, whose texts are then swapped, and it reads only the replies that are not plain.
 """
 
 import json
@@ -9,14 +9,23 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from skillratchet.core.chat import Message, Request
 from skillratchet.models.prices import Tokens
 from skillratchet.models.wire import Received, Sent, answered_by
 
-_SYSTEM, _USER = "SKILLRATCHET_SYSTEM", "SKILLRATCHET_USER"
+SYSTEM, USER = "SKILLRATCHET_SYSTEM", "SKILLRATCHET_USER"
 _TRIAL_TEXT = ' "Ein" \\ längerer\n\tText. ' * 2000
+
+
+class Said(NamedTuple):
+    """`used` is None if no usage was reported."""
+
+    message: Message
+    used: Tokens | None
+    cut_off: bool = False
+    refusal: str = ""
 
 
 def is_plain(request: Request) -> bool:
@@ -31,8 +40,12 @@ class Stencil:
     sent: Sent
     pieces: list[str]
 
+    @classmethod
+    def of(cls, sent: Sent) -> "Stencil":
+        return cls(sent, re.split(f"({SYSTEM}|{USER})", sent.body.decode()))
+
     def filled(self, request: Request) -> Sent:
-        texts, pieces = {_SYSTEM: request.system, _USER: request.messages[0].text}, self.pieces[:]
+        texts, pieces = {SYSTEM: request.system, USER: request.messages[0].text}, self.pieces[:]
         pieces[1::2] = [json.dumps(texts[name])[1:-1] for name in pieces[1::2]]
         return Sent(self.sent.url, self.sent.headers, "".join(pieces).encode())
 
@@ -46,25 +59,24 @@ async def cut_stencil(send: Callable[[Request], Awaitable[Any]], system: bool) -
         return Received(400, {}, b"{}")
 
     trial = Request(_TRIAL_TEXT * system, (Message("user", _TRIAL_TEXT[::-1]),))
-    for request in (Request(_SYSTEM * system, (Message("user", _USER),)), trial):
+    for request in (Request(SYSTEM * system, (Message("user", USER),)), trial):
         with answered_by(keep), suppress(Exception):
             await send(request)
     if len(written) != 2:
         return None
-    stencil = Stencil(written[0], re.split(f"({_SYSTEM}|{_USER})", written[0].body.decode()))
+    stencil = Stencil.of(written[0])
     ours, theirs = stencil.filled(trial), written[1]
     same = ours[:2] == theirs[:2] and json.loads(ours.body) == json.loads(theirs.body)
     return stencil if same else None
 
 
-def read_plain(received: Received) -> tuple[str, Tokens | None] | None:
-    """The text and any usage of a reply that ended well, and has nothing else."""
+def read_plain(received: Received) -> Said | None:
+    """A reply that ended well, and has nothing but text."""
     with suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
         if received.status == 200 and (found := _text_and_usage(json.loads(received.body))):
             text, used = found
-            return (
-                (text, used if used.input_tokens and used.output_tokens else None) if text else None
-            )
+            measured = used if used.input_tokens and used.output_tokens else None
+            return Said(Message("assistant", text), measured) if text else None
     return None
 
 

@@ -1,6 +1,6 @@
 """Model names and options, and the model that they stand for."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -30,6 +30,16 @@ class ModelOptions(BaseModel):
     temperature: float | None = Field(None, ge=0, le=2)
     context: int | None = Field(None, ge=256)
     device: str | None = None
+
+
+class Endpoint(NamedTuple):
+    """A hosted model. `url` is None for its provider's own."""
+
+    provider: str
+    model: str
+    url: str | None
+    key: str
+    options: ModelOptions
 
 
 def build_model(name: str, options: ModelOptions, seconds: float, otherwise: str) -> Model:

@@ -40,16 +40,16 @@ def answered_by(stand_in: Callable[[Sent], Received]) -> Iterator[None]:
 
 
 class Wire(httpx2.AsyncBaseTransport):
-    """The runner limits concurrency and time, so this limits neither."""
+    """A request has `seconds`. The runner limits concurrency, so this does not."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
         proxies = getproxies()
         self._for_all = None if "https" in proxies else proxies.get("all")  # aiohttp ignores it
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=httpx2.create_ssl_context()
             ),
-            timeout=aiohttp.ClientTimeout(sock_connect=20),
+            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=20),
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=bool(proxies.keys() & {"http", "https"}),
         )
