@@ -20,7 +20,9 @@ from benchmarks.composing import SHOWN, compose, plan
 from benchmarks.results import FOLDER, Results, print_table
 from skillratchet.api.video_parts import ANSWERER, VISION
 from skillratchet.models.local_vision import sense
-from skillratchet.report.terminal import learn_lines, run_lines, show
+from skillratchet.report.scoring import run_lines
+from skillratchet.report.terminal import show
+from skillratchet.report.verdicts import learn_lines
 from skillratchet.report.video import questions_lines
 from skillratchet.video.library import Entry
 from skillratchet.video.media import Media

@@ -1,6 +1,7 @@
 """Runs on real Dask processes. Only the workers have the key."""
 
 import os
+import signal
 import subprocess
 import threading
 import time
@@ -144,6 +145,20 @@ def test_a_killed_worker_s_calls_are_recorded_as_faults_and_made_elsewhere(clust
     assert (running.returncode, spend.calls, spend.faults, spend.soft_usd) == (0, 12, 2, 0.2)
     assert sorted(t for t, n in Counter(t for t, _ in calls()).items() if n > 1) == sorted(lost)
     assert len(toy.records("start")) == len(calls())
+
+
+def test_a_worker_that_joins_late_takes_the_calls_of_frozen_ones(project):
+    silence = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "5s"}
+    with LocalCluster(silence) as cluster:
+        (first,) = cluster.add_workers(1)
+        running, _ = held_run(cluster, in_flight=2)
+        first.send_signal(signal.SIGSTOP)
+        (late,) = cluster.add_workers(1)
+        Path("hold").unlink()
+        running.communicate()
+    spend, by_worker = sr.log().runs[0].spend, Counter(int(parent) for _, parent in calls())
+    assert (running.returncode, spend.faults, spend.soft_usd) == (0, 2, 0.2)
+    assert by_worker == {first.pid: 2, late.pid: 12}
 
 
 def test_workers_run_the_code_as_it_is_now_or_not_at_all(cluster, project):

@@ -1,11 +1,13 @@
 import re
 import shlex
+import shutil
 from dataclasses import fields
 from itertools import takewhile
 from pathlib import Path
 
 import pytest
 import toy
+from test_graph_agents import dutiful
 from test_hosted import world
 
 from skillratchet.api.config import load_settings
@@ -71,14 +73,18 @@ def test_links_lead_to_files_and_headings(page):
 
 def commands(block):
     lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines())
-    return [words[1:] for words in lines if words[:1] == ["skillratchet"]]
+    ours = (words[1:] for words in lines if words[:1] == ["skillratchet"])
+    return [list(takewhile(lambda word: word[0] not in ">|&", words)) for words in ours]
+
+
+def commands_of(name):
+    return [w for each in examples("sh") if each.id == name for w in commands(each.values[0])]
 
 
 @pytest.mark.parametrize("block", [each for each in examples("sh") if commands(each.values[0])])
 def test_commands_have_only_flags_that_exist(block):
     for words in commands(block):
-        own = list(takewhile(lambda word: word[0] not in ">|&", words))
-        command = app.parse_args(own, exit_on_error=False)[0]
+        command = app.parse_args(words, exit_on_error=False)[0]
         assert command.__module__.startswith("skillratchet.cli")
 
 
@@ -89,6 +95,41 @@ def test_the_readme_s_commands_lead_to_a_written_skill(provider):
         Path(name).write_text("id,score\n1,0\n2,1\n")
     (block,) = re.findall(r"(?s)```sh\n(pip install.*?)```", (ROOT / "README.md").read_text())
     for words in commands(block):
-        toy.cli(*words)
+        toy.cli_here(*words)
     assert toy.rule("alpha") in Path("SKILL.md").read_text()
     assert "Proven" in Path("report.html").read_text()
+
+
+def test_the_commands_for_pools(monkeypatch):
+    toy.write_project(toy.make_tasks(200))
+    *here, elsewhere = commands_of("pools.md")
+    _, _, saved = (toy.cli_here(*words) for words in here)
+    pool = toy.pool_ids("validation")
+    Path("other").mkdir()
+    shutil.copy(saved.path, "other/start.zip")
+    monkeypatch.chdir("other")
+    toy.cli_here(*elsewhere)
+    assert toy.pool_ids("validation") == pool
+
+
+def test_the_commands_to_export_and_compare(shared):
+    toy.write_project()
+    toy.cli_here("learn")
+    for version in ("v2", "v1", "v1", "v2"):
+        toy.cli_here("run", version, "--again")
+    for words in commands_of("export.md"):
+        assert Path(toy.cli_here(*words).path).exists()
+    for run, name in (("3", "main.jsonl"), ("5", "branch.jsonl")):
+        toy.cli_here("export", run, "--to", name)
+    shutil.copy(shared / "data/eval_logs/promptfoo/simple-cli.v3.json", "output.json")
+    gate, _, runs, versions = (toy.cli_here(*words) for words in commands_of("compare.md"))
+    assert (gate.passed, runs.delta > 0.5, versions.delta > 0.5) == (True, True, True)
+
+
+def test_the_graphs(provider):
+    (graph,) = examples("yaml")
+    Path("graph.yaml").write_text(graph.values[0])
+    Path("test.sh").touch(0o755)
+    provider.script = lambda seen: dutiful(seen.user)
+    for words in (["graph", "run", "graph.yaml"], *commands_of("graphs.md")):
+        assert toy.cli_here(*words).status == "completed"

@@ -13,9 +13,8 @@ from pathlib import Path
 
 import pytest
 import scripted_coder
+import toy
 from mock_provider import Say
-
-from skillratchet.cli import app
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SECTIONS = r"(?ms)^## (\S+)$.*?^```sh\n(.*?)^```"
@@ -30,16 +29,13 @@ def enter(provider, monkeypatch):
 
 
 def follow(name):
-    """Each skillratchet command's result. They run in this process, which saves the imports."""
+    """Each skillratchet command's result."""
     results = []
     for program, *words in map(shlex.split, COMMANDS[name].splitlines()):
         if program == "python":
             runpy.run_path(*words)
-            continue
-        command, given, _ = app.parse_args(words, exit_on_error=False)
-        outcome = command(*given.args, **given.kwargs)
-        assert outcome.code == 0, list(outcome.lines())
-        results.append(outcome.result)
+        else:
+            results.append(toy.cli_here(*words))
     return results
 
 

@@ -82,9 +82,12 @@ def test_held_out_texts_are_written_only_when_asked_and_that_is_recorded():
     settings = {"workspace": "ws", "test_ratio": 0.2}
     run = sr.run("tasks.jsonl", lambda task, skill: sr.Reply("no", trace="thought"), **settings)
     toy.learn("tasks.jsonl", **settings)
-    with pytest.raises(sr.UserError, match="Name the run's workspace"):
-        sr.export(run, to="out.jsonl")
-    assert sr.export(run, to="out.jsonl", workspace="ws").withheld == 26
+    sr.run("tasks.jsonl", toy.agent)  # a run of that number, in a workspace with no pools
+    assert sr.export(run, to="out.jsonl").withheld == 26
+    with pytest.raises(sr.UserError, match="some are held out"):
+        sr.export(run, "tasks.jsonl", to="all.json", format="video-mme")
+    with pytest.raises(sr.UserError, match="not one result each"):
+        sr.export(run, toy.make_tasks(9), to="all.json", format="video-mme", held_out=True)
     told = {r["id"] for r in rows_of("out.jsonl") if r["trace"] or r["output"] or r["feedback"]}
     assert (told, toy.records("opened", "ws")) == (toy.pool_ids("diagnosis", "ws"), [])
     toy.cli("export", "--to", "all.jsonl", "--held-out", "--workspace", "ws")

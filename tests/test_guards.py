@@ -6,7 +6,7 @@ import pytest
 import toy
 
 import skillratchet as sr
-from skillratchet.report.terminal import learn_lines
+from skillratchet.report.verdicts import learn_lines
 
 PIN = {"id": "pin", "input": "delicate question", "answer": "right", "pinned": True}
 

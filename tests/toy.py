@@ -84,6 +84,16 @@ def cli_json(*arguments, code=0):
     return json.loads(cli(*arguments, "--json", code=code).stdout)
 
 
+def cli_here(*words):
+    """The command's result, from this process, which saves the imports."""
+    from skillratchet.cli import app  # this file is also loaded as a user's agent
+
+    job, given, _ = app.parse_args(words, exit_on_error=False)
+    outcome = job(*given.args, **given.kwargs)
+    assert (outcome.code, bool(lines := list(outcome.lines()))) == (0, True), lines
+    return outcome.result
+
+
 def records(kind, workspace=".skillratchet"):
     with closing(sqlite3.connect(Path(workspace, "journal.sqlite"))) as db:
         rows = db.execute("SELECT body FROM records WHERE kind = ? ORDER BY seq", (kind,))

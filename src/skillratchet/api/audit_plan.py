@@ -37,6 +37,7 @@ from skillratchet.workspace.runs import RunRecord
 By = Literal["block", "section"]
 MOST_BLOCKS, MOST_IN_SECTIONS = 300, 3000
 _LITTLE_NARROWER, _MOST_FOR_PRUNING = 0.9, 2
+_RAISE = "Raise the budget"
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,7 @@ class AuditPlanner:
         if not measured and (obstacle := self._obstacle(parts, noun, measuring)):
             least = fewest_calls(parts) * (_MOST_FOR_PRUNING if self.look else 1)
             price = f", or about {dollars(least * each)}" if each else ""
-            has_groups = len(self.groups) >= fewest_groups(block_alpha(parts))
-            enough = f" to {count(least, 'call')}{price}" * has_groups
+            enough = f" to {count(least, 'call')}{price}" * obstacle.endswith(_RAISE)
             raise UserError(f"{obstacle}{enough}.")
         if self.look:
             check_pins(pools, calls)
@@ -122,7 +122,7 @@ class AuditPlanner:
         if measuring < (least := fewest_calls(parts)):
             return (
                 f"Nothing can be measured on this budget: it leaves {count(measuring, 'call')} for "
-                f"{count(parts, noun)}, which need {least:,}. Raise the budget"
+                f"{count(parts, noun)}, which need {least:,}. {_RAISE}"
             )
         return ""
 

@@ -111,8 +111,8 @@ def _packed(value: object) -> bytes:
 def _refuse_keys(functions: list[Any]) -> None:
     redact, text = Redactor(), _packed(functions).decode("latin-1")
     # In a pickle a text follows its length, which may be a letter.
-    if redact(spaced := re.sub(r"(?s)\x8c.", " ", text)) != spaced or redact.variable_in(text):
-        variable = redact.variable_in(text)
+    spaced, variable = re.sub(r"(?s)\x8c.", " ", text), redact.variable_in(text)
+    if variable or redact(spaced) != spaced:
         what = f"the value of {variable}" if variable else "a key"
         raise UserError(f"Your functions hold {what}. {_BY_NAME}")
 

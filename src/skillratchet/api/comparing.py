@@ -1,8 +1,5 @@
 """`compare`: whether B is really better than A."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -10,6 +7,7 @@ from skillratchet.api.project import Project
 from skillratchet.api.settings import check_settings
 from skillratchet.api.sources import Source, from_workspace, is_file, scored_now, two_versions
 from skillratchet.core.errors import UserError
+from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.text import count
 from skillratchet.results import comparison
 from skillratchet.results.comparison import Comparison, Requirement
@@ -25,19 +23,7 @@ _FLATTERED = (
 )
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Rows make no cycles, and looking for some among a million takes a third of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collections()
+@fewer_collections()
 def compare(
     a: Source,
     b: Source,

@@ -1,7 +1,6 @@
 """From an experiment's folder and the overriding settings to its study and its agents."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -98,7 +97,7 @@ class Setup:
 
     def execute(self, journal: Journal, run: RunRecord, job: Callable[[Runner], Awaitable[T]]) -> T:
         rigging = self.rigging
-        return rigging.execute(journal, run, replace(rigging.settings.budget, usd=rigging.usd), job)
+        return rigging.execute(journal, run, rigging.budget, job)
 
     def _ab(self, folder: Path) -> Study:
         settings, config = self.rigging.settings, self.config

@@ -23,7 +23,6 @@ from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import stored_split
 from skillratchet.workspace.held_out import held_out_tasks, record_opening
 from skillratchet.workspace.journal import reading
-from skillratchet.workspace.runs import run_numbered
 
 _FORMATS = ("skill", *own_table.WRITERS, "video-mme")
 
@@ -75,30 +74,26 @@ def export(
         raise UserError("--candidate and --description are for a skill, and this is for results.")
     if is_file(source := "last" if source is None else source):
         raise UserError(f"{source} is no run or version. To convert a file, `import` it first.")
-    workspace = Path(source.workspace) if isinstance(source, Imported) else checked.workspace
+    workspace = Path(source.workspace) if isinstance(source, Run | Imported) else checked.workspace
     with reading(workspace) as journal:
         results, split = from_workspace(source, journal), stored_split(journal)
-        is_foreign = isinstance(source, Run) and run_numbered(journal, source.id) is None
-    if format == "video-mme":
-        if (pools := held_out_tasks(results.rows, split)) and not held_out:
-            raise UserError(
-                "A Video-MME file has every question and answer, and some are held out. "
-                "--held-out writes it, and records that."
-            )
-        if pools:
-            record_opening(workspace, f"export of {results.name}", pools)
-        return _video_mme(results, Project(settings, with_agent=False), path)
-    if is_foreign:  # only its own workspace knows its pools
-        raise UserError(f"{workspace} has no {results.name}. Name the run's workspace.")
-    pools = held_out_tasks((r for r in results.rows if r.output or r.trace or r.feedback), split)
+    is_whole = format == "video-mme"  # it has no form without texts
+    told = (row for row in results.rows if is_whole or row.output or row.trace or row.feedback)
+    pools = held_out_tasks(told, split)
     hidden = set() if held_out else {task for ids in pools.values() for task in ids}
-    rows = [_without_texts(row) if row.id in hidden else row for row in results.rows]
-    records = map(Redactor(), own_table.records(replace(results, rows=rows)))
-    check_file(path, data := own_table.WRITERS[format](records))
+    exported = _exported(results, path, len(hidden))
+    if is_whole:
+        data, missing = _video_mme(results, Project(settings, with_agent=False), hidden)
+        exported = replace(exported, missing=missing)
+    else:
+        rows = [_without_texts(row) if row.id in hidden else row for row in results.rows]
+        records = map(Redactor(), own_table.records(replace(results, rows=rows)))
+        data = own_table.WRITERS[format](records)
+    check_file(path, data)
     if held_out and pools:
         record_opening(workspace, f"export of {results.name}", pools)
     write_file(path, data)
-    return _exported(results, path, len(hidden))
+    return exported
 
 
 def _without_texts(row: ResultRow) -> ResultRow:
@@ -116,13 +111,18 @@ def _exported(results: Results, path: Path, withheld: int) -> Exported:
     return Exported(str(path), len(scored), score, missing, withheld, [note] * bool(withheld))
 
 
-def _video_mme(results: Results, project: Project, path: Path) -> Exported:
+def _video_mme(results: Results, project: Project, hidden: set[str]) -> tuple[bytes, list[str]]:
+    """The file, and the tasks that it lacks."""
+    if hidden:
+        raise UserError(
+            "A Video-MME file has every question and answer, and some are held out. "
+            "--held-out writes it, and records that."
+        )
     rows = {row.id: row for row in results.rows}
     if unscored := [row.id for row in results.rows if row.score is None]:
         raise UserError(f"{results.name} lacks {count(len(unscored), 'score')}. Finish it first.")
     scored = [(task, rows[task.id]) for task in project.tasks if task.id in rows]
     if len(scored) < len(results.rows) or any(row.mark not in ("", t.mark) for t, row in scored):
         raise UserError(f"{results.name} is not one result each for these tasks.")
-    write_file(path, (json.dumps(as_result_file(scored), indent=2) + "\n").encode())
-    missing = [task.id for task in project.tasks if task.id not in rows]
-    return replace(_exported(results, path, 0), missing=missing)
+    text = json.dumps(Redactor()(as_result_file(scored)), indent=2) + "\n"
+    return text.encode(), [task.id for task in project.tasks if task.id not in rows]

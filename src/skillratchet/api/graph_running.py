@@ -148,7 +148,7 @@ class _Call:
         rigging.execute(
             journal,
             run,
-            replace(rigging.settings.budget, usd=rigging.usd),
+            rigging.budget,
             lambda runner: job.run_graph(runner, agent.workflow, agent.actions, setting, state),
         )
         result = job.report(journal, run, state, rigging.spend)

@@ -111,6 +111,11 @@ class Rigging:
             self.parts.video.prepare()
 
     @property
+    def budget(self) -> Budget:
+        """The user's, with the default dollar cap where calls are paid."""
+        return replace(self.settings.budget, usd=self.usd)
+
+    @property
     def at_once(self) -> int:
         coding = self.parts.coding
         return coding.at_once if coding else self.settings.own("concurrency", self.usual_at_once)

@@ -16,11 +16,11 @@ from skillratchet.results.values import ResultRow
 from skillratchet.runner.runner import Runner
 from skillratchet.runner.scoring_run import Run, score_tasks
 from skillratchet.tasks.load import TaskSource
-from skillratchet.workspace.freezing import frozen_split, stored_split
+from skillratchet.workspace.freezing import frozen_split
 from skillratchet.workspace.held_out import held_out_tasks, record_opening
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.left_out import LEARNED, SEALED, left_out
-from skillratchet.workspace.pools import check_unchanged
+from skillratchet.workspace.pools import Split, check_unchanged
 from skillratchet.workspace.results import save_results
 from skillratchet.workspace.runs import begin_run, end_run, find_run
 from skillratchet.workspace.versions import Versions
@@ -30,6 +30,7 @@ from skillratchet.workspace.versions import Versions
 class _Start(Start):
     tasks: list[Task]
     skill: Skill
+    split: Split | None
     left_out: dict[str, list[str]]
 
 
@@ -56,7 +57,7 @@ def run(
     return carry_out(
         project,
         lambda journal: _start(project, journal, version, again),
-        lambda journal, start: _shown(_go(project, journal, start), journal, held_out),
+        lambda journal, start: _shown(_go(project, journal, start), journal, start, held_out),
         dry_run,
     )
 
@@ -77,12 +78,21 @@ def _start(project: Project, journal: Journal, version: str | None, again: bool)
     calls = 0 if run and run.result else max(len(tasks) - spent_on(journal, run).rollouts, 0)
     calls = min(calls, project.settings.budget.calls or calls)
     plan = make_plan(project, "run", calls, usd_a_call(project, tasks), notes)
-    return _Start(identity=identity, run=run, plan=plan, tasks=tasks, skill=skill, left_out=omitted)
+    return _Start(
+        identity=identity,
+        run=run,
+        plan=plan,
+        tasks=tasks,
+        skill=skill,
+        split=split,
+        left_out=omitted,
+    )
 
 
-def _shown(result: Run, journal: Journal, held_out: bool | None) -> Run:
+def _shown(result: Run, journal: Journal, start: _Start, held_out: bool | None) -> Run:
+    result = replace(result, workspace=str(journal.folder.resolve()))
     rows = (ResultRow.of(each, traced=False) for each in result.rollouts)
-    if held_out is None or not (pools := held_out_tasks(rows, stored_split(journal))):
+    if held_out is None or not (pools := held_out_tasks(rows, start.split)):
         return result
     if held_out:
         record_opening(journal.folder, f"run {result.id}", pools)
@@ -97,13 +107,12 @@ def _go(project: Project, journal: Journal, start: _Start) -> Run:
     about = project.about(tasks=len(tasks), skill=skill.fingerprint)
     run = start.run or begin_run(journal, "run", start.identity, about)
     pool = "diagnosis and validation" if SEALED in start.left_out else "all"
-    budget = replace(project.settings.budget, usd=project.usd)
 
     async def job(runner: Runner) -> Run:
-        runner.alarm.sealed = stored_split(journal) is not None
+        runner.alarm.sealed = start.split is not None
         return await score_tasks(runner, tasks, skill, pool)
 
-    result = project.execute(journal, run, budget, job)
+    result = project.execute(journal, run, project.budget, job)
     result = replace(result, selected=LEARNED in start.left_out, left_out=start.left_out)
     if run.result is not None:
         return replace(result, spend=Spend(**run.result["spend"]), reused=True)

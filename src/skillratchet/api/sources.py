@@ -42,14 +42,16 @@ def from_workspace(source: Source, journal: Journal, traces: bool = True) -> Res
     if isinstance(source, Imported) and Path(source.workspace) != journal.folder.resolve():
         with reading(Path(source.workspace)) as its_own:
             return replace(from_workspace(source.id, its_own, traces), run=None)
-    if version := _version(source, journal):
+    if version := version_in(source, journal):
         return _last_run_of(version, journal, traces)
-    digits = re.sub(r"\D", "", str(source.id if isinstance(source, Imported) else source))
+    number = number_in(source.id if isinstance(source, Imported) else source)
     scoring = [run.number for run in all_runs(journal) if run.command in _SCORING]
-    run = run_numbered(journal, int(digits) if digits else max(scoring, default=0))
+    run = run_numbered(journal, max(scoring, default=0) if number is None else number)
     if run is None:
         have = f"It has: {', '.join(map(str, scoring[-20:]))}." if scoring else ""
-        raise UserError(f"{journal.folder} has no run {digits or 'yet'}. {have}".strip())
+        raise UserError(
+            f"{journal.folder} has no run {'yet' if number is None else number}. {have}".strip()
+        )
     if run.command not in _SCORING:
         raise UserError(f"Run {run.number} is of `{run.command}`. Name one of `run` or `import`.")
     if (found := stored_results(journal, run.number, traces=traces)) is None:
@@ -59,7 +61,7 @@ def from_workspace(source: Source, journal: Journal, traces: bool = True) -> Res
 
 def two_versions(a: Source, b: Source, journal: Journal) -> list[Results] | None:
     """The latest results of both by one agent and scorer: a look, or a run of each."""
-    if not ((one := _version(a, journal)) and (other := _version(b, journal))):
+    if not ((one := version_in(a, journal)) and (other := version_in(b, journal))):
         return None
     by_setup: dict[str, dict[str | None, Results]] = defaultdict(dict)
     stored = partial(stored_results, journal, traces=False)
@@ -100,7 +102,13 @@ def scored_now(results: Results, project: Project | None) -> Results:
     )
 
 
-def _version(source: Source, journal: Journal) -> Version | None:
+def number_in(name: object) -> int | None:
+    """Of a run. None for the last."""
+    found = re.search(r"-?\d+" if isinstance(name, int) else r"\d+", str(name))
+    return int(found[0]) if found else None
+
+
+def version_in(source: Source, journal: Journal) -> Version | None:
     named = isinstance(source, str) and _VERSION.fullmatch(source)
     return Versions(journal).named(str(source)) if named else None
 

@@ -139,10 +139,11 @@ class _Call:
         run = start.run or begin_run(journal, COMMAND, start.identity, {"agent": agent})
         if self._again:
             self._forget_dropped(journal, run)
-        budget = replace(rigging.settings.budget, usd=rigging.usd)
         known: dict[str, Any] = {"id": run.number, "commits": len(job.commits)}
         try:
-            found = rigging.execute(journal, run, budget, lambda runner: Miner(runner, job).run())
+            found = rigging.execute(
+                journal, run, rigging.budget, lambda runner: Miner(runner, job).run()
+            )
         except Stopped as stop:
             return MinedTasks(**known, status="incomplete", reason=str(stop), spend=rigging.spend)
         tried, split = [each for each in found if isinstance(each, Kept)], frozen_split(journal)

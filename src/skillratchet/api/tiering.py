@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from skillratchet.api.plan import TEACHER_TOKENS, Plan, make_plan
 from skillratchet.api.project import Project
@@ -64,7 +64,7 @@ class Tiering:
             made = project.execute(
                 journal,
                 run,
-                replace(project.settings.budget, usd=project.usd),
+                project.budget,
                 lambda runner: make_tiers(runner, self._teacher, project.skill, self.due),
             )
         finally:

@@ -65,9 +65,7 @@ class VideoJob:
             run = unfinished_run(journal, name) or begin_run(journal, self.command, name, about)
             rigging.announce(rigging.notes)
             try:
-                found = rigging.execute(
-                    journal, run, replace(settings.budget, usd=rigging.usd), job
-                )
+                found = rigging.execute(journal, run, rigging.budget, job)
             except Stopped as stop:
                 known = {"status": "incomplete", "reason": str(stop), "spend": rigging.spend}
                 return None, known | {"id": run.number}

@@ -25,7 +25,7 @@ def demo(*, folder: Path | None = None, json: Json = False) -> Outcome:
     from tempfile import TemporaryDirectory
 
     from skillratchet.api.demo import demo as run_demo
-    from skillratchet.report.terminal import learn_lines
+    from skillratchet.report.verdicts import learn_lines
 
     with TemporaryDirectory(prefix="skillratchet-demo-") as scratch:
         result = run_demo(folder or Path(scratch))
@@ -54,7 +54,7 @@ def run(
         held_out: Also give the outputs and traces of validation tasks, and record that.
         dry_run: Show calls and cost, and spend nothing.
     """
-    from skillratchet.report.terminal import run_lines
+    from skillratchet.report.scoring import run_lines
 
     return job(sr.run, run_lines, flags, dry_run, version=version, again=again, held_out=held_out)
 
@@ -77,7 +77,7 @@ def learn(
         settle: Validate the last unproven candidate on the whole pool, with no search.
         dry_run: Show pools, calls and cost, and spend nothing.
     """
-    from skillratchet.report.terminal import learn_lines
+    from skillratchet.report.verdicts import learn_lines
 
     return job(
         sr.learn, learn_lines, flags, dry_run, again=again, candidate=candidate, settle=settle
@@ -146,7 +146,7 @@ def test(
         again: Take another look though the same one has finished.
         dry_run: Show calls and cost, and spend nothing.
     """
-    from skillratchet.report.terminal import test_lines
+    from skillratchet.report.verdicts import test_lines
 
     return job(
         sr.test, test_lines, flags, dry_run, again=again, candidate=candidate, version=version
@@ -189,7 +189,7 @@ def log(
         workspace: The workspace's folder (.skillratchet).
         config: The settings file, if not ./skillratchet.toml.
     """
-    from skillratchet.report.terminal import log_lines
+    from skillratchet.report.history import log_lines
 
     result = sr.log(**workspace_setting(workspace, config))
     return Outcome(result, lambda: log_lines(result))

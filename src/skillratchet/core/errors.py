@@ -76,3 +76,8 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         packages = [f"'{package.strip()}'" for package, _, when in parts if f"'{extra}'" in when]
         command = f"pip install {' '.join(packages)}"
         raise UserError(f"{purpose} needs the extra '{extra}'. Run: {command}") from error
+
+
+def refuse_above(limit: int, found: int, things: str, where: object) -> None:
+    if found > limit:
+        raise UserError(f"{where}: more than the limit of {limit:,} {things}.")

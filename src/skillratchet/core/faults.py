@@ -5,12 +5,13 @@ Classes are matched by name, so that no client has to be imported.
 
 import re
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from skillratchet.core.errors import OperationalError
+from skillratchet.core.errors import CostlyError, OperationalError
 from skillratchet.core.text import excerpt
 
 _KEY = re.compile(
@@ -47,6 +48,12 @@ RATE_WAIT = 5.0  # seconds, when a rate limit comes without Retry-After
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {excerpt(str(error), 400)}".removesuffix(": ")
+
+
+def trace_of(error: Exception) -> str:
+    """What the agent had done, or else where it crashed."""
+    own = error.trace if isinstance(error, CostlyError) else ""
+    return own or "".join(traceback.format_exception(error, limit=-4))
 
 
 def as_fault(error: BaseException) -> OperationalError | None:

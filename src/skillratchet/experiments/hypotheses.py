@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skillratchet.core.text import points
 from skillratchet.evidence.power import look_alpha
 from skillratchet.evidence.signflip import from_sums
 from skillratchet.experiments.config import Gain, Guard
@@ -61,8 +62,8 @@ def gain_conditions(
     reached = whole.delta >= gain.min_gain - _ROUNDING
     found = [
         Condition(
-            f"The mean paired difference is at least {gain.min_gain:g}",
-            f"{whole.delta:+.3f}",
+            f"The mean paired difference is at least {100 * gain.min_gain:g} points",
+            points(whole.delta),
             reached,
         )
     ]
@@ -72,7 +73,7 @@ def gain_conditions(
         )
     for family, each in families.items():
         delta, pairs = (each.delta, each.pairs) if each else (0.0, 0)
-        found.append(Condition(f"It is above 0 in {family}", f"{delta:+.3f}", delta > _ROUNDING))
+        found.append(Condition(f"It is above 0 in {family}", points(delta), delta > _ROUNDING))
         enough = f"{family} has {gain.min_pairs} complete pairs"
         found += [Condition(enough, str(pairs), pairs >= gain.min_pairs)] * (gain.min_pairs > 1)
     tally = f"{whole.losses} to {whole.wins}"
@@ -98,7 +99,7 @@ def is_no_worse(guard: Guard, delta: float) -> bool:
 def guard_hypothesis(name: str, guard: Guard, pairs: Sequence[Pair]) -> Hypothesis:
     whole, by_family = _effects(pairs)
     delta, treatments = whole.delta if whole else 0.0, [each.treatment for each in pairs]
-    margin = f", within {guard.margin:g}" * bool(guard.margin)
+    margin = f", within {100 * guard.margin:g} points" * bool(guard.margin)
     arms = [*treatments, *(each.control for each in pairs)]
     lesson = {
         "no_harm": _all(
@@ -111,7 +112,7 @@ def guard_hypothesis(name: str, guard: Guard, pairs: Sequence[Pair]) -> Hypothes
     conditions = [
         Condition(
             f"Treatment passes as often as control{margin}",
-            f"{delta:+.3f}",
+            points(delta),
             is_no_worse(guard, delta),
         ),
         _all("Both arms pass the regression tests", [each.regression for each in arms]),

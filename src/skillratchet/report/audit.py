@@ -13,14 +13,8 @@ from skillratchet.report.figures import (
     interval_of,
     tasks_in_groups,
 )
-from skillratchet.report.terminal import (
-    Line,
-    apply_line,
-    diff_lines,
-    incomplete_lines,
-    table_lines,
-    verdict_lines,
-)
+from skillratchet.report.terminal import Line, diff_lines, incomplete_lines, table_lines
+from skillratchet.report.verdicts import apply_line, verdict_lines
 
 _STYLES = {"helpful": "green", "harmful": "red", "idle": "dim", "unknown": ""}
 

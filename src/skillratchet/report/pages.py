@@ -26,8 +26,11 @@ from skillratchet.report import (
     experiment_layout,
     figures,
     graph_layout,
+    history,
     pools,
+    scoring,
     terminal,
+    verdicts,
     video,
 )
 from skillratchet.video.tree import clock
@@ -97,8 +100,8 @@ def _templates() -> jinja2.Environment:
     plain = count, excerpt, cost, dollars, points, clock, figures.interval_of, terminal.when
     environment.filters |= {each.__name__: each for each in plain}
     environment.filters |= {"time_of_day": _time_of_day, "jpeg": _jpeg, "number": "{:,}".format}
-    words = audit, comparison, experiment, figures, markdown, pools, terminal, video
-    for module in (*words, audit_layout, charts, experiment_layout, graph_layout):
+    words = audit, comparison, experiment, figures, history, markdown, pools, scoring, verdicts
+    for module in (*words, terminal, video, audit_layout, charts, experiment_layout, graph_layout):
         environment.globals[module.__name__.rpartition(".")[2]] = module
     environment.globals |= {"most": MOST_ROWS, "steps": STEPS_A_RETRY}
     environment.globals["generator"] = Markup(GENERATOR)

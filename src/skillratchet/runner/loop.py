@@ -1,25 +1,23 @@
 """Running a job from plain code, also in a notebook, and stopping it cleanly on Ctrl-C."""
 
 import asyncio
-import gc
 import math
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
-from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
 from skillratchet.core.errors import Interrupted, UserError
+from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.protocols import Model
 from skillratchet.runner.runner import Runner
 
 T = TypeVar("T")
 _THREAD = "skillratchet"
 _REDRAW_SECONDS = 0.1
-_YOUNG_OBJECTS = 50_000
 
 
 def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
@@ -32,7 +30,7 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
         tasks.append(asyncio.current_task())
         try:
             await runner.rig.site.open(runner.journal, runner.calls.check_halt)
-            with _fewer_collections():
+            with fewer_collections():
                 return await job()
         finally:
             await runner.journal.commit_soon()
@@ -57,19 +55,6 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
         runner.journal.commit()
         raise KeyboardInterrupt
     return future.result()
-
-
-@contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """Calls in flight outlive the usual threshold, and a full collection then stalls them all."""
-    usual = gc.get_threshold()
-    if raised := 0 < usual[0] < _YOUNG_OBJECTS:
-        gc.set_threshold(_YOUNG_OBJECTS, *usual[1:])
-    try:
-        yield
-    finally:
-        if raised:
-            gc.set_threshold(*usual)
 
 
 @cache

@@ -1,13 +1,12 @@
 """One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
 
-import traceback
 from collections.abc import Awaitable
 from itertools import count
 from typing import Any
 
 from skillratchet.core.bill import Bill
 from skillratchet.core.errors import CostlyError, StepLimitError, Stopped, TimeLimitError, UserError
-from skillratchet.core.faults import as_fault, describe
+from skillratchet.core.faults import as_fault, describe, trace_of
 from skillratchet.core.protocols import Agent, Scorer
 from skillratchet.core.secrets import MASK
 from skillratchet.core.shelf import Shelf
@@ -178,5 +177,4 @@ def _failure(error: Exception) -> tuple[Failure, str]:
         return "step_limit", error.trace
     if isinstance(error, TimeLimitError):
         return "timeout", error.trace
-    own = error.trace if isinstance(error, CostlyError) else ""
-    return "crash", own or "".join(traceback.format_exception(error, limit=-4))
+    return "crash", trace_of(error)

@@ -71,21 +71,12 @@ class Runner:
 
     async def rollouts(self, jobs: Sequence[Job], scope: str = "") -> list[Rollout]:
         """All the results, in order. Raises Stopped if any is missing."""
-        results, stop = await self.try_rollouts(jobs, scope)
-        if stop:
-            raise stop
-        return [rollout for rollout in results if rollout]
+        return await self.all_of(self._work_for(jobs, scope))
 
     async def try_rollouts(
         self, jobs: Sequence[Job], scope: str = ""
     ) -> tuple[list[Rollout | None], Stopped | None]:
-        """Runs that name the same `scope` share its rollouts."""
-        parts = scope or self._scope, self.rig.agent.identity, self.rig.scorer.identity
-        keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
-        self._spent = None
-        rollout = partial(self._rollout, self._is_new and not scope)
-        work = [partial(rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
-        return await self.in_parallel(work)
+        return await self.in_parallel(self._work_for(jobs, scope))
 
     async def teach(
         self, questions: Sequence[Question], discreet: bool = False
@@ -152,6 +143,14 @@ class Runner:
         content = digest(*parts)
         self._turns[content] += 1
         return f"{content}:{self._turns[content]}"
+
+    def _work_for(self, jobs: Sequence[Job], scope: str) -> list[Callable[[], Awaitable[Rollout]]]:
+        """Runs that name the same `scope` share its rollouts."""
+        parts = scope or self._scope, self.rig.agent.identity, self.rig.scorer.identity
+        keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
+        self._spent = None
+        rollout = partial(self._rollout, self._is_new and not scope)
+        return [partial(rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
 
     async def _rollout(self, fresh: bool, key: str, task: Task, skill: Skill) -> Rollout:
         earlier = None if fresh else self.calls.recorded(key)

@@ -32,6 +32,7 @@ class Run:
     left_out: dict[str, list[str]] = field(default_factory=dict, repr=False)  # by `compare`
     reused: bool = False
     withheld: int = 0  # held-out tasks whose rollouts come without their texts
+    workspace: str = field(default="", compare=False, repr=False)  # which knows their pools
 
 
 async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool: str) -> Run:

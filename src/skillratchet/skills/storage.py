@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import UserError, refuse_above
 from skillratchet.core.files import read_text, write_whole
 from skillratchet.core.values import Skill
 from skillratchet.skills.blocks import read_blocks
@@ -125,6 +125,5 @@ def _with_imports(path: Path) -> Skill:
 
 def _read(file: Path) -> str:
     text = read_text(file, "utf-8", MAX_FILE_BYTES)
-    if text.count("\n") > MAX_LINES:
-        raise UserError(f"{file}: more than the limit of {MAX_LINES:,} lines.")
+    refuse_above(MAX_LINES, text.count("\n"), "lines", file)
     return text

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import UserError, refuse_above
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
@@ -16,7 +16,6 @@ from skillratchet.tasks.choices import are_letters
 from skillratchet.tasks.coding import is_coding
 from skillratchet.tasks.columns import Columns, Layout, choose_columns
 from skillratchet.tasks.formats import read_rows
-from skillratchet.tasks.formats.limits import refuse_above
 from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
 from skillratchet.tasks.video_layouts import NAMES, by_video, is_on_videos, with_usual_columns

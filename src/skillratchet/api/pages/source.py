@@ -14,7 +14,7 @@ from skillratchet.api.pages.sampling import MOST_TASKS, View
 from skillratchet.api.pages.scored import comparison_page
 from skillratchet.api.project import Project
 from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings
-from skillratchet.api.sources import is_file
+from skillratchet.api.sources import is_file, number_in, version_in
 from skillratchet.core.errors import UserError
 from skillratchet.core.values import Task
 from skillratchet.experiments.config import CONFIG
@@ -23,7 +23,6 @@ from skillratchet.workspace.activity import is_running, last_active_run
 from skillratchet.workspace.held_out import record_opening
 from skillratchet.workspace.journal import FILE, Journal
 from skillratchet.workspace.runs import all_runs, run_numbered
-from skillratchet.workspace.versions import Versions
 
 Subject = int | str | os.PathLike[str]
 
@@ -79,13 +78,10 @@ class Pages:
 
     def run_of(self, journal: Journal, subject: Sequence[Subject]) -> int | None:
         """A version stands for the run that proved it."""
-        if subject and isinstance(subject[0], int):
-            return subject[0]
-        name = str(subject[0]).lower() if subject else "last"
-        if not name.startswith("v"):
-            digits = "".join(filter(str.isdecimal, name))
-            return int(digits) if digits else last_active_run(journal)
-        if (version := Versions(journal).named(name)).run is None:
+        name = subject[0] if subject else "last"
+        if (version := version_in(name, journal)) is None:
+            return last_active_run(journal) if (number := number_in(name)) is None else number
+        if version.run is None:
             raise UserError(f"{version.name} is your own text, which no run made. Name a run.")
         return version.run
 

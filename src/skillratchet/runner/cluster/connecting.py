@@ -1,6 +1,5 @@
 """Reaching a scheduler. Whoever can do that can run code on its workers, hence TLS."""
 
-import ipaddress
 import warnings
 from urllib.parse import urlsplit
 
@@ -9,16 +8,14 @@ from distributed.versions import VersionMismatchWarning
 
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.faults import describe
+from skillratchet.core.hosts import is_loopback
 
 _VARIABLES = "DASK_DISTRIBUTED__COMM__TLS__CA_FILE, ...__CLIENT__CERT and ...__CLIENT__KEY"
 
 
 def is_guarded(address: str) -> bool:
     parts = urlsplit(address)
-    try:
-        return parts.scheme == "tls" or ipaddress.ip_address(parts.hostname or "").is_loopback
-    except ValueError:
-        return parts.hostname == "localhost"
+    return parts.scheme == "tls" or is_loopback(parts.hostname)
 
 
 def checked_address(given: str) -> str:

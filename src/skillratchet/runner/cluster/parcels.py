@@ -4,7 +4,6 @@ import os
 import pickle
 import re
 import time
-import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from skillratchet.core.errors import (
     TimeLimitError,
     UserError,
 )
-from skillratchet.core.faults import as_fault
+from skillratchet.core.faults import as_fault, trace_of
 from skillratchet.core.files import read_bytes
 from skillratchet.core.identity import media_digest
 from skillratchet.core.secrets import Redactor, also_secret
@@ -106,8 +105,8 @@ def _failed(error: Exception, redact: Redactor) -> _Failed:
     error = as_fault(error) or error
     kind = next((each for each in _KNOWN_ERRORS if isinstance(error, each)), CostlyError)
     fields = dict(vars(error)) if isinstance(error, CostlyError) else {}
-    if kind is CostlyError and not fields.get("trace"):
-        fields["trace"] = "".join(traceback.format_exception(error, limit=-4))
+    if kind is CostlyError:
+        fields["trace"] = trace_of(error)
     return _Failed(kind, type(error).__name__, redact(str(error)), redact(fields))
 
 

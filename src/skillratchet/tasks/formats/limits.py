@@ -2,14 +2,9 @@
 
 from typing import Any
 
-from skillratchet.core.errors import UserError
+from skillratchet.core.errors import refuse_above
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS, MAX_DEPTH = 2_000_000, 2_000, 50_000_000, 100
-
-
-def refuse_above(limit: int, found: int, things: str, where: object) -> None:
-    if found > limit:
-        raise UserError(f"{where}: more than the limit of {limit:,} {things}.")
 
 
 def check_shape(where: object, rows: int, columns: int) -> None:

@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skillratchet.core.errors import UserError, needs_extra
+from skillratchet.core.errors import UserError, needs_extra, refuse_above
 from skillratchet.core.files import MAX_BYTES, read_bytes
-from skillratchet.tasks.formats.limits import MAX_CELLS, check_shape, refuse_above
+from skillratchet.tasks.formats.limits import MAX_CELLS, check_shape
 from skillratchet.tasks.formats.rows import Row, make_row
 
 _ROWS_A_BATCH = 256

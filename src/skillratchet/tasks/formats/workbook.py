@@ -8,9 +8,9 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from skillratchet.core.errors import UserError, needs_extra
+from skillratchet.core.errors import UserError, needs_extra, refuse_above
 from skillratchet.core.files import read_bytes
-from skillratchet.tasks.formats.limits import check_shape, refuse_above
+from skillratchet.tasks.formats.limits import check_shape
 from skillratchet.tasks.formats.rows import Line, Row, header_rank, rows_below_header
 
 _MAX_MIB, _MAX_CELLS = 256, 5_000_000
