@@ -3,20 +3,24 @@ BIN := .venv/bin
 PROGRAMS := tests/programs
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-package test-models test-programs lint
+.PHONY: bytecode demo test test-package test-models test-programs lint
 
 demo: .venv/.local
 	$(BIN)/skillratchet demo
 
 test: test-package test-models test-programs
 
-test-package: .venv/.dev
+# As an install would. Where Python may not write them, each of the tests' processes compiles anew.
+bytecode: .venv/.dev
+	$(BIN)/python -m compileall -q -x shipped src
+
+test-package: bytecode
 	$(BIN)/pytest -m "not model and not programs" --numprocesses 2 --dist loadgroup
 
-test-models: .venv/.dev
+test-models: bytecode
 	$(BIN)/pytest -m model -p no:cacheprovider
 
-test-programs: .venv/.dev $(PROGRAMS)/node_modules
+test-programs: bytecode $(PROGRAMS)/node_modules
 	$(PROGRAMS)/offline $(BIN)/pytest -m programs -p no:cacheprovider
 
 lint: .venv/.dev

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from skillratchet.api.plan import Plan
 from skillratchet.api.rigging import Rigging
+from skillratchet.core.garbage import fewer_collections
 from skillratchet.workspace.held_out import enter_openings
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.runs import RunRecord
@@ -29,6 +30,7 @@ class Start:
         return TypeAdapter(kind).validate_python(result | {"reused": True}) if result else None
 
 
+@fewer_collections()
 def carry_out(
     project: Rigging,
     decide: Callable[[Journal], S],

@@ -25,6 +25,7 @@ from skillratchet.cli import (
 from skillratchet.cli.app import DONE, MISTAKE, STOPPED, Outcome, app
 from skillratchet.cli.streams import open_streams, stdout_to_stderr
 from skillratchet.core.errors import Stopped, UserError
+from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import printable
 
@@ -50,7 +51,7 @@ def main() -> int:
     try:
         command, arguments, _ = app.parse_args(print_error=False, exit_on_error=False)
         ours = sys.modules[command.__module__] in _MODULES
-        with stdout_to_stderr() if ours else nullcontext():
+        with stdout_to_stderr() if ours else nullcontext(), fewer_collections():
             outcome = command(*arguments.args, **arguments.kwargs)
         if not isinstance(outcome, Outcome):
             return DONE

@@ -14,6 +14,7 @@ _PIECE = re.compile(r"\w+|[^\w\s]")
 _THINKING = re.compile(r"<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _KEY_RUN = re.compile(r"[A-Za-z0-9_+/=.-]{1,256}+(?![A-Za-z0-9_+/=.-])")
+_LENIENT = json.JSONDecoder(strict=False)
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
@@ -77,10 +78,10 @@ def without_thinking(text: str) -> str:
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
     """The outermost complete JSON objects in a model's reply, fenced or not."""
-    decoder, position = json.JSONDecoder(strict=False), 0
+    position = 0
     while start := _OBJECT_START.search(text, position):
         try:
-            found, position = decoder.raw_decode(text, start.start())
+            found, position = _LENIENT.raw_decode(text, start.start())
         except RecursionError:
             return
         except ValueError:

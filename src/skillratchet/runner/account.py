@@ -124,9 +124,11 @@ class Account:
 
     def _book(self, role: Role, finish: Mapping[str, Any]) -> None:
         spend, usd = self._spend, finish["usd"]
-        spend.usd = round(spend.usd + usd, 12)
-        spend.soft_usd = round(spend.soft_usd + usd * finish.get("soft", False), 12)
-        spend.unpriced_calls += role == "rollout" and finish.get("soft", False) and not usd
+        if usd:
+            spend.usd = round(spend.usd + usd, 12)
+        if finish.get("soft"):
+            spend.soft_usd = round(spend.soft_usd + usd, 12)
+            spend.unpriced_calls += role == "rollout" and not usd
         spend.input_tokens += finish.get("input_tokens", 0)
         spend.output_tokens += finish.get("output_tokens", 0)
         spend.faults += "fault" in finish

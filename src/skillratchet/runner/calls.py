@@ -50,6 +50,7 @@ class Calls:
     def __init__(self, journal: Journal, run: int, account: Account, site: Site) -> None:
         self._journal, self._run, self._account, self.site = journal, run, account, site
         self._paces = defaultdict[str, Pace](Pace)
+        self._ids = map(f"{os.urandom(12).hex()}{{:08x}}".format, count())
         self.redact = Redactor()
         self.halted: BaseException | None = None
         self._halting, self._turnstile = asyncio.Event(), asyncio.Semaphore(_ENDS_A_TURN)
@@ -125,7 +126,7 @@ class Calls:
         if held := self._account.take_back(key, self.site.holds):
             call_id, reserved = held["id"], held["reserved"]
         else:
-            call_id = os.urandom(16).hex()
+            call_id = next(self._ids)
             reserved = await self._account.admit(
                 role, lambda: reserve() if pace.has_room else None, self.check_halt
             )
@@ -148,8 +149,8 @@ class Calls:
             if outcome.extra:
                 finish |= outcome.extra
             if outcome.input_tokens:
-                finish |= {"input_tokens": outcome.input_tokens}
-                finish |= {"output_tokens": outcome.output_tokens}
+                finish["input_tokens"] = outcome.input_tokens
+                finish["output_tokens"] = outcome.output_tokens
             return outcome
         except OperationalError as fault:
             if (wait := fault.retry_after) is not None and wait <= LONGEST_WAIT:

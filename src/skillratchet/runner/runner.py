@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any, TypeVar, cast
 
 from skillratchet.core.errors import BudgetSpent, Stopped, UserError
@@ -29,6 +30,7 @@ T = TypeVar("T")
 Job = tuple[Task, Skill]
 Ask = Callable[[Meter], Awaitable[list[Any]]]
 Question = tuple[str, Ask]  # its digest, and how to ask it
+_MANY = 1000
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,16 @@ class Runner:
 
     async def rollouts(self, jobs: Sequence[Job], scope: str = "") -> list[Rollout]:
         """All the results, in order. Raises Stopped if any is missing."""
-        return await self.all_of(self._work_for(jobs, scope))
+        return await self.all_of([work for _, work in self._keyed(jobs, scope)])
 
-    async def try_rollouts(
-        self, jobs: Sequence[Job], scope: str = ""
-    ) -> tuple[list[Rollout | None], Stopped | None]:
-        return await self.in_parallel(self._work_for(jobs, scope))
+    async def shuffled_rollouts(self, jobs: Sequence[Job]) -> tuple[list[Rollout], Stopped | None]:
+        """Those that could be had. The first, which the alarm judges, are a fair sample."""
+        if len(jobs) < _MANY:  # in the same order for every run
+            keyed = self._keyed(sorted(jobs, key=lambda job: digest(job[0].id)), "")
+        else:  # a commit then changes a few pages of the journal's index, instead of one a record
+            keyed = sorted(self._keyed(jobs, ""), key=itemgetter(0))
+        results, stop = await self.in_parallel([work for _, work in keyed])
+        return list(filter(None, results)), stop
 
     async def teach(
         self, questions: Sequence[Question], discreet: bool = False
@@ -144,13 +150,15 @@ class Runner:
         self._turns[content] += 1
         return f"{content}:{self._turns[content]}"
 
-    def _work_for(self, jobs: Sequence[Job], scope: str) -> list[Callable[[], Awaitable[Rollout]]]:
+    def _keyed(
+        self, jobs: Sequence[Job], scope: str
+    ) -> list[tuple[str, Callable[[], Awaitable[Rollout]]]]:
         """Runs that name the same `scope` share its rollouts."""
         parts = scope or self._scope, self.rig.agent.identity, self.rig.scorer.identity
         keys = [self._key(parts, task.fingerprint, skill.fingerprint) for task, skill in jobs]
         self._spent = None
         rollout = partial(self._rollout, self._is_new and not scope)
-        return [partial(rollout, key, *job) for key, job in zip(keys, jobs, strict=True)]
+        return [(key, partial(rollout, key, *job)) for key, job in zip(keys, jobs, strict=True)]
 
     async def _rollout(self, fresh: bool, key: str, task: Task, skill: Skill) -> Rollout:
         earlier = None if fresh else self.calls.recorded(key)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from skillratchet.core.identity import digest
 from skillratchet.core.values import Rollout, Skill, Spend, Task
 from skillratchet.evidence.signflip import mean_score
 from skillratchet.runner.runner import Runner
@@ -36,10 +35,8 @@ class Run:
 
 
 async def score_tasks(runner: Runner, tasks: Sequence[Task], skill: Skill, pool: str) -> Run:
-    # Shuffled, so that the first rollouts, which the alarm judges, are a fair sample.
-    order = sorted(tasks, key=lambda task: digest(task.id))
-    results, stop = await runner.try_rollouts([(task, skill) for task in order])
-    done = {rollout.task_id: rollout for rollout in results if rollout}
+    results, stop = await runner.shuffled_rollouts([(task, skill) for task in tasks])
+    done = {rollout.task_id: rollout for rollout in results}
     groups, shown = group_names(tasks), shared_groups(tasks)
     rollouts = [
         done[task.id].changed(group=shown[task.id], category=task.category, mark=task.mark)

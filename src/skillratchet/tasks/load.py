@@ -9,6 +9,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from skillratchet.core.errors import UserError, refuse_above
+from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
 from skillratchet.tasks.answers import normalise
@@ -27,6 +28,7 @@ _MAX_INPUT = 16_000_000
 _YES, _NO = ("true", "yes", "y", "1", "x"), ("false", "no", "n", "0", "")
 
 
+@fewer_collections()
 def load_tasks(source: TaskSource, layout: Layout) -> tuple[list[Task], Columns]:
     """The tasks in their given order, and the columns that were used."""
     if isinstance(source, str | os.PathLike):

@@ -32,7 +32,7 @@ CREATE TRIGGER no_delete BEFORE DELETE ON records BEGIN SELECT RAISE(ABORT, 'app
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_as_json = json.JSONEncoder(separators=(",", ":")).encode
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _INSERT = "INSERT INTO records (at, kind, run, key, body) VALUES (?, ?, ?, ?, ?)"
 _ROWS_AT_ONCE, _LONG = 256, 1 << 16
 _SELECT = "SELECT seq, at, kind, run, key, body FROM records"
