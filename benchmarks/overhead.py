@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import skillratchet as sr
+from benchmarks.results import print_table
 
 SOURCE = """
 import skillratchet as sr
@@ -80,10 +81,8 @@ def main():
     for size in SIZES:
         with TemporaryDirectory() as folder:
             columns.append(measure(size, Path(folder)))
-    print("| Seconds |", " | ".join(f"{size:,} tasks" for size in SIZES), "|")
-    print("|---" * (len(SIZES) + 1) + "|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name]:.2f}" for column in columns), "|")
+    rows = [(name, *(f"{column[name]:.2f}" for column in columns)) for name in columns[0]]
+    print_table(["Seconds", *(f"{size:,} tasks" for size in SIZES)], rows)
 
 
 if __name__ == "__main__":

@@ -255,3 +255,11 @@ def test_what_cannot_be_measured_is_refused_before_anything_is_written(settings,
     with pytest.raises(sr.UserError, match=message):
         audit(**settings)
     assert not list(Path().iterdir())
+
+
+def test_a_spent_budget_ends_the_audit_without_visiting_the_other_tasks():
+    skill = "\n\n".join(map(toy.rule, "abcde"))
+    for calls in range(300, 306):  # one leaves calls that are just too few for a task
+        given = {"skill": skill, "budget": sr.Budget(calls=calls), "workspace": f"w{calls}"}
+        assert sr.audit(toy.make_tasks(2000), toy.agent, **given).status == "done"
+        assert len(toy.records("decision", f"w{calls}")) < 100

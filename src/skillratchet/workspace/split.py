@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 
 from skillratchet.core.identity import digest
 from skillratchet.core.text import as_text
@@ -41,11 +42,15 @@ def deal(groups: Mapping[str, list[Task]], ratios: Ratios, seed: int) -> dict[st
     # Where answers are labels and there is no category, they keep each label in each pool.
     by_answer = len({as_text(task.answer) for task in tasks}) <= len(tasks) / 4
 
+    stratum_s_place = cache(partial(digest, seed))
+
     def place_in_line(name: str) -> tuple[str, str]:
         strata = Counter(
             task.category or (as_text(task.answer) if by_answer else "") for task in groups[name]
         )
-        return digest(seed, min(strata, key=lambda each: (-strata[each], each))), digest(seed, name)
+        return stratum_s_place(min(strata, key=lambda each: (-strata[each], each))), digest(
+            seed, name
+        )
 
     pools = dict.fromkeys(pinned_to_diagnosis(groups), "diagnosis")
     line = sorted(groups.keys() - pools.keys(), key=place_in_line)

@@ -111,8 +111,10 @@ class Design:
         done, shaken, waves = 0, 0, dict[str, int]()
         while wave := tasks[done:][: min(max(done // 2, 2), self._left() // (len(arms) - 1))]:
             jobs = [job for job in _in_turn(wave, arms) if not bench.scores(*job)]
-            if len(jobs) > self._left():
-                jobs = [job for job in jobs if job[0] in wave[: self._left() // len(arms)]]
+            if len(jobs) > (left := self._left()):
+                if not (paid_for := set(wave[: left // len(arms)])):
+                    break
+                jobs = [job for job in jobs if job[0] in paid_for]
             await bench.run(jobs)
             for task in (each for each in wave if bench.scores(each, arms[-1])):
                 whole = bench.scores(task, WHOLE)[-1]
