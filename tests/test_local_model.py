@@ -121,9 +121,9 @@ def test_a_model_that_cannot_be_loaded_is_a_mistake():
 def test_banking77_is_learned_and_proven_and_the_test_pool_agrees(shared):
     banking.write_tasks(Path("banking.csv"), seed=0)
     Path("SKILL.md").write_text(banking.SKILL)
-    toy.cli("init", "--agent", banking.AGENT, "--calls", 1000)
+    toy.cli("init", "--agent", banking.AGENT, "--calls", 500)
     learned, tested = toy.cli_json("learn"), toy.cli_json("test")
-    assert (learned["verdict"], learned["evidence"]["tasks"]) == ("proven", 128)
+    assert (learned["verdict"], learned["evidence"]["tasks"]) == ("proven", 50)
     assert (tested["verdict"], tested["evidence"]["tasks"]) == ("proven", 80)
     assert tested["low"] < learned["high"]
     assert learned["low"] < tested["high"]

@@ -32,12 +32,12 @@ if TYPE_CHECKING:
     from skillratchet.api.video_asking import ask_video as ask_video
     from skillratchet.api.video_asking import write_video_questions as write_video_questions
     from skillratchet.api.video_indexing import index_videos as index_videos
+    from skillratchet.core.budget import Budget as Budget
     from skillratchet.core.errors import OperationalError as OperationalError
     from skillratchet.core.errors import UserError as UserError
-    from skillratchet.core.values import Budget as Budget
-    from skillratchet.core.values import Case as Case
-    from skillratchet.core.values import Diagnosis as Diagnosis
-    from skillratchet.core.values import Edit as Edit
+    from skillratchet.core.teaching import Case as Case
+    from skillratchet.core.teaching import Diagnosis as Diagnosis
+    from skillratchet.core.teaching import Edit as Edit
     from skillratchet.core.values import Reply as Reply
     from skillratchet.core.values import Score as Score
     from skillratchet.core.values import Skill as Skill
@@ -75,18 +75,10 @@ _MODULES = {
     "api.testing": ["test"],
     "api.video_asking": ["ask_video", "write_video_questions"],
     "api.video_indexing": ["index_videos"],
+    "core.budget": ["Budget"],
     "core.errors": ["OperationalError", "UserError"],
-    "core.values": [
-        "Budget",
-        "Case",
-        "Diagnosis",
-        "Edit",
-        "Reply",
-        "Score",
-        "Skill",
-        "Step",
-        "Task",
-    ],
+    "core.teaching": ["Case", "Diagnosis", "Edit"],
+    "core.values": ["Reply", "Score", "Skill", "Step", "Task"],
     "graphs.spec": ["Edge", "Graph", "Kind", "Node"],
     "server.reporting": ["report"],
 }

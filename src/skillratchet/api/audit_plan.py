@@ -13,9 +13,10 @@ from skillratchet.api.forecast import (
 )
 from skillratchet.api.plan import Plan, calls_paid_for, make_plan, usd_a_call
 from skillratchet.api.project import Project
+from skillratchet.core.budget import Budget
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
-from skillratchet.core.values import Budget, Skill
+from skillratchet.core.values import Skill
 from skillratchet.evidence.power import fewest_groups, groups_for_margin, look_alpha
 from skillratchet.evidence.signflip import narrowest
 from skillratchet.learning.allowance import validation_calls

@@ -9,9 +9,10 @@ from skillratchet.api.forecast import MOST_CALLS, judging_pool
 from skillratchet.api.plan import Plan, finished_plan
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
+from skillratchet.core.budget import Budget
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
-from skillratchet.core.values import Budget, Skill
+from skillratchet.core.values import Skill
 from skillratchet.learning.audit import job
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import freeze, frozen_split

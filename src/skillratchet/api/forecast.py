@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from skillratchet.api.plan import TEACHER_SHARE, Plan, calls_paid_for, make_plan, usd_a_call
 from skillratchet.api.project import Project
+from skillratchet.core.budget import Budget
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count, dollars
-from skillratchet.core.values import Budget
 from skillratchet.evidence.power import (
     detectable_gain,
     fewest_groups,

@@ -1,8 +1,8 @@
 """What is said when the workspace already has a run, a version or pools."""
 
 from skillratchet.api.project import Project
+from skillratchet.core.budget import Budget, Spend
 from skillratchet.core.text import count, dollars
-from skillratchet.core.values import Budget, Spend
 from skillratchet.runner.account import Account
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.pools import Split

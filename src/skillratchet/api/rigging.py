@@ -12,6 +12,7 @@ from skillratchet.agents.function import FunctionAgent
 from skillratchet.api.parts import Parts
 from skillratchet.api.progress import StderrProgress
 from skillratchet.api.settings import check_settings
+from skillratchet.core.budget import Budget, Spend
 from skillratchet.core.constants import constants_read, defining
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import is_inside
@@ -19,7 +20,7 @@ from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Agent, Model, Part, Scorer, Teacher
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import dollars
-from skillratchet.core.values import Budget, Skill, Spend
+from skillratchet.core.values import Skill
 from skillratchet.runner.loop import drive
 from skillratchet.runner.rollouts import no_cost_error
 from skillratchet.runner.runner import Rig, Runner

@@ -8,9 +8,10 @@ from skillratchet.api.flow import Start, carry_out
 from skillratchet.api.plan import Plan, make_plan, usd_a_call
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, spent_on
+from skillratchet.core.budget import Spend
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import count
-from skillratchet.core.values import Skill, Spend, Task
+from skillratchet.core.values import Skill, Task
 from skillratchet.results.tools import own_json
 from skillratchet.results.values import ResultRow
 from skillratchet.runner.runner import Runner

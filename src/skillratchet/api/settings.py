@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from skillratchet.core.budget import Budget
 from skillratchet.core.errors import UserError, reworded
-from skillratchet.core.values import Budget
 from skillratchet.models.spec import Dollars, ModelOptions
 
 T = TypeVar("T")

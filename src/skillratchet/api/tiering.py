@@ -7,10 +7,11 @@ from dataclasses import asdict
 from skillratchet.api.plan import TEACHER_TOKENS, Plan, make_plan
 from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, spent_on
+from skillratchet.core.budget import Spend
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
+from skillratchet.core.teaching import Case
 from skillratchet.core.text import count, excerpt
-from skillratchet.core.values import Case, Spend
 from skillratchet.learning.casebook import BATCH
 from skillratchet.learning.tiers import make_tiers
 from skillratchet.results.values import ResultRow

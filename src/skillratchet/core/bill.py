@@ -2,8 +2,8 @@
 
 from typing import Self
 
+from skillratchet.core.budget import Spend
 from skillratchet.core.text import count, dollars
-from skillratchet.core.values import Spend
 
 
 class Bill(float):

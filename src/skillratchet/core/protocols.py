@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from skillratchet.core.chat import Completion, Request
-from skillratchet.core.values import Case, Diagnosis, Edit, Reply, Score, Skill, Task
+from skillratchet.core.teaching import Case, Diagnosis, Edit
+from skillratchet.core.values import Reply, Score, Skill, Task
 
 
 class Model(Protocol):

@@ -1,13 +1,11 @@
 """The values that users hand in and get back."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest, media_digest
 from skillratchet.core.shelf import Shelf
 from skillratchet.core.text import fill
@@ -129,43 +127,6 @@ class Step(Task):
 
 
 @dataclass(frozen=True)
-class Edit:
-    """A change to one block. `source` is the id of the task that it was written from."""
-
-    kind: Literal["add", "replace", "delete"]
-    text: str = ""
-    target: str | None = None  # the block to replace, to delete or to add after
-    file: str | None = None
-    source: str | None = field(default=None, compare=False)
-
-    def __post_init__(self) -> None:
-        _check_texts(self, "text", "target", "file", "source")
-        if self.kind not in ("add", "replace", "delete"):
-            raise UserError(f"An edit is an add, a replace or a delete, not {self.kind!r}.")
-
-    @classmethod
-    def add(
-        cls,
-        text: str,
-        *,
-        after: str | None = None,
-        file: str | None = None,
-        source: str | None = None,
-    ) -> Self:
-        return cls("add", text, after, file, source)
-
-    @classmethod
-    def replace(
-        cls, old: str, new: str, *, file: str | None = None, source: str | None = None
-    ) -> Self:
-        return cls("replace", new, old, file, source)
-
-    @classmethod
-    def delete(cls, old: str, *, file: str | None = None, source: str | None = None) -> Self:
-        return cls("delete", "", old, file, source)
-
-
-@dataclass(frozen=True)
 class Reply:
     """An agent's answer, with what it did on the way and what that cost.
 
@@ -219,80 +180,3 @@ class Rollout:
             if name != "trace":
                 raise AttributeError(f"'Rollout' object has no attribute {name!r}")
             return str(self._shelved)
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """Why a task failed. Like failures must share one `cause`. Edits for it go to `file`."""
-
-    cause: str
-    tier: Tier = "defect"
-    note: str = ""
-    bad_label: bool = False
-    file: str | None = None
-
-    def __post_init__(self) -> None:
-        _check_texts(self, "cause", "note", "file")
-        if self.tier not in get_args(Tier):
-            raise UserError(f"A tier is defect, lapse or unfixable, not {self.tier!r}.")
-
-
-@dataclass(frozen=True)
-class Rejected:
-    edit: Edit
-    reason: str
-
-
-@dataclass(frozen=True)
-class Case:
-    """A rollout as a teacher sees it.
-
-    `nearby` holds successes on similar tasks, and `rejected` the edits not to write again.
-    """
-
-    task: Task
-    output: str
-    score: float
-    feedback: str = ""
-    trace: str = ""
-    diagnosis: Diagnosis | None = None
-    nearby: tuple["Case", ...] = ()
-    rejected: tuple[Rejected, ...] = ()
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Caps on one run. `calls` counts rollouts plus teacher calls."""
-
-    calls: int | None = None
-    usd: float | None = None
-    minutes: float | None = None
-
-    def __post_init__(self) -> None:
-        for name, cap in vars(self).items():
-            number = isinstance(cap, int | float) and not isinstance(cap, bool)
-            if cap is not None and not (number and 0 < cap < math.inf):
-                raise UserError(f"The budget's {name} must be a number above 0, not {cap!r}.")
-
-
-@dataclass
-class Spend:
-    """What a run has used. `soft_usd` is the part of `usd` that is reserved, not measured."""
-
-    calls: int = 0
-    rollouts: int = 0
-    teacher_calls: int = 0
-    usd: float = 0.0
-    soft_usd: float = 0.0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    unpriced_calls: int = 0  # rollouts of an agent that reports no cost
-    faults: int = 0
-    seconds: float = 0.0
-
-
-def _check_texts(value: Edit | Diagnosis, *names: str) -> None:
-    for name in names:
-        given = getattr(value, name)
-        if not isinstance(given, str) and (given is not None or name in ("text", "cause")):
-            raise UserError(f"The {name} of sr.{type(value).__name__} must be text, not {given!r}.")

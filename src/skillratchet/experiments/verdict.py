@@ -7,8 +7,8 @@ from itertools import product
 
 from pydantic import TypeAdapter
 
+from skillratchet.core.budget import Budget, Spend
 from skillratchet.core.text import count
-from skillratchet.core.values import Budget, Spend
 from skillratchet.experiments.hypotheses import Hypothesis, gain_hypothesis, guard_hypothesis
 from skillratchet.experiments.records import (
     ARMS,

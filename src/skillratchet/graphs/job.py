@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from skillratchet.core.budget import Spend
 from skillratchet.core.errors import Stopped, UserError
 from skillratchet.core.identity import media_digest
 from skillratchet.core.protocols import Meter
-from skillratchet.core.values import Spend
 from skillratchet.graphs.actions import Action
 from skillratchet.graphs.engine import Ending, Engine, Setting, Work
 from skillratchet.graphs.state import Event, State

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from skillratchet.core.values import Spend
+from skillratchet.core.budget import Spend
 from skillratchet.graphs.state import Artifact, Attempt, Loop, NodeState, Retry, State
 
 _FIRST_TO_SHOW = ("blocked", "running", "failed", "ready", "pending", "completed")

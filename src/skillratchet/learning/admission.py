@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skillratchet.core.values import Edit, Rejected, Task
+from skillratchet.core.teaching import Edit, Rejected
+from skillratchet.core.values import Task
 from skillratchet.learning.lab import Lab, Proposal
 from skillratchet.learning.packs import Pack
 from skillratchet.learning.standings import Standings

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 from heapq import nlargest
 
+from skillratchet.core.teaching import Case, Diagnosis
 from skillratchet.core.text import as_text
-from skillratchet.core.values import Case, Diagnosis
 from skillratchet.learning.lab import Cause, Lab
 from skillratchet.learning.teaching import Teaching
 from skillratchet.skills.layout import blamed_file, file_for

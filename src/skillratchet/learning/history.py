@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from skillratchet.core.values import Spend
+from skillratchet.core.budget import Spend
 from skillratchet.learning.look import Evidence
 from skillratchet.skills.lessons import Lesson
 from skillratchet.workspace.held_out import Opening

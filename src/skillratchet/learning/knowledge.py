@@ -5,8 +5,9 @@ Nothing here comes from validation.
 
 from dataclasses import dataclass, replace
 
+from skillratchet.core.teaching import Diagnosis, Edit
 from skillratchet.core.text import keep_ends
-from skillratchet.core.values import Diagnosis, Edit, Rollout, Skill
+from skillratchet.core.values import Rollout, Skill
 from skillratchet.learning.casebook import Casebook
 from skillratchet.learning.findings import BREAKS_A_PIN
 from skillratchet.learning.lab import Cause, Lab, On, Proposal, Result

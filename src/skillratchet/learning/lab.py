@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skillratchet.core.teaching import Case, Edit
 from skillratchet.core.text import count_tokens
-from skillratchet.core.values import Case, Edit, Rollout, Skill, Task
+from skillratchet.core.values import Rollout, Skill, Task
 from skillratchet.runner.runner import Runner
 from skillratchet.skills.edits import Splice, apply
 from skillratchet.workspace.pools import Groups

@@ -1,7 +1,7 @@
 """What runs do to lessons. Each change is saved together with its run's result."""
 
+from skillratchet.core.teaching import Edit, Rejected
 from skillratchet.core.text import points
-from skillratchet.core.values import Edit, Rejected
 from skillratchet.learning.audit.measures import BlockEffect, Measures
 from skillratchet.learning.findings import TriedEdit
 from skillratchet.learning.look import Evidence

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from skillratchet.core.budget import Spend
 from skillratchet.core.text import count
-from skillratchet.core.values import Skill, Spend
+from skillratchet.core.values import Skill
 from skillratchet.learning.findings import BREAKS_A_PIN, Findings, SuspectLabel, TriedEdit
 from skillratchet.learning.look import Evidence, Verdict
 

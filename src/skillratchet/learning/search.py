@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from skillratchet.core.errors import BudgetSpent, Stopped
 from skillratchet.core.protocols import Teacher
-from skillratchet.core.values import Case, Rejected
+from skillratchet.core.teaching import Case, Rejected
 from skillratchet.learning.admission import Admission
 from skillratchet.learning.allowance import Allowance
 from skillratchet.learning.baseline import use_baseline

@@ -8,7 +8,8 @@ from typing import Any
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Teacher
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Tier
+from skillratchet.core.teaching import Case, Diagnosis, Edit
+from skillratchet.core.values import Skill, Tier
 from skillratchet.runner.runner import Runner
 
 _CRASHES_TO_STOP = 4

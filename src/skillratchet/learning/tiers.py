@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from skillratchet.core.errors import BudgetSpent, UserError
 from skillratchet.core.protocols import Teacher
-from skillratchet.core.values import Case, Skill, Tier
+from skillratchet.core.teaching import Case
+from skillratchet.core.values import Skill, Tier
 from skillratchet.learning.casebook import BATCH
 from skillratchet.learning.teaching import Teaching
 from skillratchet.runner.runner import Runner

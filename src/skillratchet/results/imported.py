@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from skillratchet.core.values import Spend
+from skillratchet.core.budget import Spend
 from skillratchet.evidence.signflip import mean_score
 from skillratchet.results.alignment import align
 from skillratchet.results.values import Results

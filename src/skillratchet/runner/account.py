@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
+from skillratchet.core.budget import Budget, Spend
 from skillratchet.core.errors import BudgetSpent
 from skillratchet.core.text import count, dollars
-from skillratchet.core.values import Budget, Spend
 from skillratchet.workspace.journal import Journal
 
 Role = Literal["rollout", "teacher", "request", "score"]

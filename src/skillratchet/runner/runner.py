@@ -12,12 +12,13 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar, cast
 
+from skillratchet.core.budget import Budget
 from skillratchet.core.errors import BudgetSpent, Stopped, UserError
 from skillratchet.core.faults import describe
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Agent, Meter, Progress, Scorer
 from skillratchet.core.text import dollars
-from skillratchet.core.values import Budget, Rollout, Skill, Task
+from skillratchet.core.values import Rollout, Skill, Task
 from skillratchet.runner.account import Account
 from skillratchet.runner.alarm import Alarm, Seen
 from skillratchet.runner.calls import Calls, Outcome

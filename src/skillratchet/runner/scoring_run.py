@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from skillratchet.core.values import Rollout, Skill, Spend, Task
+from skillratchet.core.budget import Spend
+from skillratchet.core.values import Rollout, Skill, Task
 from skillratchet.evidence.signflip import mean_score
 from skillratchet.runner.runner import Runner
 from skillratchet.tasks.groups import group_names, shared_groups

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from skillratchet.core.teaching import Edit
 from skillratchet.core.text import PLACEHOLDER
-from skillratchet.core.values import Edit, Skill
+from skillratchet.core.values import Skill
 from skillratchet.skills.blocks import FROZEN_MARK, Block, read_blocks
 from skillratchet.skills.imports import loads
 from skillratchet.skills.layout import is_for_all

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from skillratchet.core.values import Edit, Skill
+from skillratchet.core.teaching import Edit
+from skillratchet.core.values import Skill
 from skillratchet.skills.blocks import read_blocks
 from skillratchet.skills.edits import same_text, skill_blocks
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skillratchet.core.protocols import Meter, Teacher
+from skillratchet.core.teaching import Case, Diagnosis, Edit
 from skillratchet.core.text import as_text, column_key
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Task
+from skillratchet.core.values import Skill, Task
 from skillratchet.tasks.choices import read_choice
 from skillratchet.tasks.options import split_list
 from skillratchet.video.agent import seen_in

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from skillratchet.core.values import Spend
+from skillratchet.core.budget import Spend
 from skillratchet.evidence.power import (
     RERUN_DISAGREEMENT,
     detectable_gain,

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from skillratchet.core.budget import Spend
 from skillratchet.core.errors import BudgetSpent, Stopped
 from skillratchet.core.text import count, count_tokens
-from skillratchet.core.values import Skill, Spend
+from skillratchet.core.values import Skill
 from skillratchet.evidence.costs import main_cost
 from skillratchet.evidence.power import groups_for_margin, look_alpha
 from skillratchet.learning import lessons

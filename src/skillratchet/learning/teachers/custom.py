@@ -7,7 +7,8 @@ from skillratchet.core.calling import call_user, check_signature
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import name_of, source_digest
 from skillratchet.core.protocols import Meter, Model
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill
+from skillratchet.core.teaching import Case, Diagnosis, Edit
+from skillratchet.core.values import Skill
 
 
 class CustomTeacher:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.teaching import Case, Diagnosis, Edit
 from skillratchet.core.text import as_text, excerpt
-from skillratchet.core.values import Case, Diagnosis, Edit, Skill, Task
+from skillratchet.core.values import Skill, Task
 from skillratchet.tasks.answers import normalise
 from skillratchet.tasks.choices import read_choice
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from skillratchet.core.chat import Message, Request
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter, Model
+from skillratchet.core.teaching import Case, Diagnosis, Edit, Rejected
 from skillratchet.core.text import (
     as_text,
     count_tokens,
@@ -16,7 +17,7 @@ from skillratchet.core.text import (
     packaged_prompt,
     without_thinking,
 )
-from skillratchet.core.values import Case, Diagnosis, Edit, Rejected, Skill, Tier
+from skillratchet.core.values import Skill, Tier
 from skillratchet.learning.teachers.examples import ExampleTeacher
 from skillratchet.skills.blocks import Block
 from skillratchet.skills.edits import skill_blocks

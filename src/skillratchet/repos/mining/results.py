@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from skillratchet.core.values import Spend
+from skillratchet.core.budget import Spend
 from skillratchet.repos.mining.screening import Dropped
 
 

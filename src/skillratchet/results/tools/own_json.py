@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from skillratchet.core.budget import Spend
 from skillratchet.core.errors import UserError
-from skillratchet.core.values import Rollout, Spend
+from skillratchet.core.values import Rollout
 from skillratchet.results.values import ResultRow, Results
 
 
