@@ -44,6 +44,16 @@ def test_init_writes_a_config_that_runs():
     assert "exists already" in toy.cli("init", code=2).stderr
 
 
+def test_init_names_both_columns_at_once_and_finds_an_installed_skill():
+    Path("tasks.csv").write_text("ticket,intent\nhello,hello\n")
+    with pytest.raises(sr.UserError, match="--columns input=ticket --columns answer=intent"):
+        init({})
+    Path(".claude/skills/triage").mkdir(parents=True)
+    Path(".claude/skills/triage/SKILL.md").write_text("Route it.")
+    started = init({"columns": {"input": "ticket", "answer": "intent"}, "agent": "command:cat"})
+    assert tomllib.loads(started.config)["skill"] == ".claude/skills/triage"
+
+
 def test_init_picks_the_agent_whose_key_is_set(provider, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     toy.write_tasks(toy.make_tasks(2))

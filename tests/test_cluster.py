@@ -202,19 +202,32 @@ def test_a_task_that_kills_its_process_is_kept_from_the_others(cluster, monkeypa
     assert (run.missing, "died during a call" in run.reason) == (["t3"], True)
 
 
-def test_a_worker_that_lacks_a_file_is_left_out_and_scores_nothing(cluster, capsys):
+@pytest.mark.parametrize("part", ["agent", "scorer"])
+def test_a_worker_that_lacks_a_file_is_left_out_and_scores_nothing(cluster, part, capsys):
     Path("data.txt").write_text("right")
-    unlucky = next(each.pid for each in cluster.workers if each.poll() is None)
+    unlucky, copy = (
+        next(each.pid for each in cluster.workers if each.poll() is None),
+        cluster.folder,
+    )
 
     class Answer(sr.Reply):
         pass
 
     def agent(task, skill):
         if os.getppid() == unlucky:
-            raise FileNotFoundError(2, "No such file or directory", "data.txt")
-        return Answer(Path("data.txt").read_text())
+            os.chdir(copy)
+        return Answer(Path("data.txt").absolute().read_text())
 
-    assert sr.run(toy.make_tasks(8), agent, cluster=cluster.address).score == 1
+    def scorer(task, output):
+        if os.getppid() == unlucky:
+            os.chdir(copy)
+        done = subprocess.run(["grep", output, "data.txt"], capture_output=True, text=True)
+        return sr.Score(not done.returncode, done.stderr)
+
+    given = (
+        {"agent": agent} if part == "agent" else {"agent": "command:echo right", "scorer": scorer}
+    )
+    assert sr.run(toy.make_tasks(16), **given, cluster=cluster.address).score == 1
     assert "is left out: it lacks data.txt" in capsys.readouterr().err
 
 

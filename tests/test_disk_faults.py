@@ -106,5 +106,6 @@ def test_a_damaged_journal_is_left_alone_and_costs_no_call(damage):
 def test_a_journal_that_was_emptied_is_not_taken_for_a_new_one():
     toy.learn()
     JOURNAL.write_bytes(b"")
-    with pytest.raises(sr.UserError, match="journal has no split"):
-        toy.learn()
+    for command in (toy.learn, sr.log):
+        with pytest.raises(sr.UserError, match="it is empty"):
+            command()

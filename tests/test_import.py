@@ -29,6 +29,7 @@ def imported(name, text, part="", **settings):
             "\ufeffResults of May\r\n\r\nID;Score\r\n007;1,0\r\n7;0\r\nNA;0,5\r\nMean;0,5\r\n",
             "",
         ),
+        ("r.csv", "id,score\n007,1\n7,0\nNA,0.5\nGrand Total,1.5\nAvg:,0.5\nStd,0.4\n", ""),
         ("r.tsv", "Task ID\tCorrect\n007\tTRUE\n7\tfail\nNA\t50%\n", ""),
         ("r.csv", "name,points\n007,10\n7,0\nNA,5\n", "#id=name,score=points,out_of=10"),
         ("r#1.csv", "id,model,score\n007,a,1\n007,b,0\n7,a,0\nNA,a,.5\n", "#model=a"),
@@ -213,6 +214,31 @@ def test_the_first_attempt_counts_wherever_its_row_is_and_all_are_paid_for():
     Path("r.csv").write_text('id,attempt,score,cost\na,2,1,"$1,200"\na,1,0,"0,5"\nb,1,Y,0\n')
     side = sr.compare("r.csv", "r.csv").a
     assert (side.score, side.retries, side.usd) == (0.5, 1, 1200.5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "usd", "tokens"),
+    [
+        (["1,125;1.200", "0,5;900"], 1.625, 2100),
+        (["1,125;1,200", "1,5;1.200.000"], 2.625, 1_201_200),
+        (["1,125;1 200", "0.5;0"], 1125.5, 1200),
+        (["1.234,5;1", "1,125;1"], 1235.625, 2),
+    ],
+)
+def test_a_column_s_other_cells_tell_decimal_commas_from_thousands(rows, usd, tokens):
+    Path("r.csv").write_text("id;score;usd;tokens\na;1;{}\nb;1;{}\n".format(*rows))
+    side = sr.compare("r.csv", "r.csv").a
+    assert (side.usd, side.tokens) == (pytest.approx(usd), tokens)
+
+
+@pytest.mark.parametrize(
+    "row", [",Request timed out.", ",Internal Server Error", "0,RateLimitError: Error code: 429"]
+)
+def test_a_provider_s_fault_in_a_table_is_no_loss(row):
+    for name, ending in (("a.csv", row), ("b.csv", "1,")):
+        rows = (f"t{n},{ending if n < 12 else '1,'}" for n in range(40))
+        Path(name).write_text("\n".join(["id,score,error", *rows]))
+    assert sr.compare("a.csv", "b.csv").verdict == "incomplete"
 
 
 def test_a_fault_is_no_result_a_crash_is_and_a_skipped_trial_is_missing():

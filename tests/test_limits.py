@@ -58,6 +58,7 @@ FILES = {
     "packed.xlsx": (sheet_with(lambda: b" " * (300 << 20)), "256 MiB"),
     "rows.parquet": (parquet(lambda: "q", 3_000_000), "2,000,000 rows"),
     "packed.parquet": (parquet(lambda: "word " * 100_000, 100_000), "512 MiB"),
+    "dots.toml": (text(lambda: "a." * 20_000 + "a = 1"), "100 levels"),
     "lines.md": (text(lambda: "- x\n" * 900_000), "50,000 lines"),
 }
 
@@ -72,7 +73,8 @@ def test_a_file_past_a_limit_is_refused_quickly(name):
     toy.write_project()
     write, message = FILES[name]
     write(Path(name))
-    line = toy.command("run", "--skill" if name.endswith(".md") else "--tasks", name)
+    flag = {".md": "--skill", ".toml": "--config"}.get(Path(name).suffix, "--tasks")
+    line = toy.command("run", flag, name)
     env = os.environ | {"OMP_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
     done = subprocess.run(line, capture_output=True, text=True, env=env, preexec_fn=capped)
     assert (done.returncode, name in done.stderr, message in done.stderr) == (2, True, True)

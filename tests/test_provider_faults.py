@@ -131,12 +131,17 @@ def test_nothing_is_put_before_the_skill(model, tools, provider):
     assert provider.seen[0].system == "Be brief."
 
 
-def test_a_proxy_for_all_schemes_is_used(provider, monkeypatch):
+def test_a_proxy_is_used_also_without_a_scheme_and_a_useless_one_costs_nothing(
+    provider, monkeypatch
+):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("ALL_PROXY", provider.url)
-    sr.run(ONE, "openai:own@http://127.0.0.1:9/v1")
-    assert len(provider.seen) == 1
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
+    run = sr.run(ONE, MODELS["openai"])
+    assert (run.status, run.spend.usd, "proxy" in run.reason) == ("incomplete", 0, True)
+    monkeypatch.setenv("ALL_PROXY", provider.url.removeprefix("http://"))
+    assert (sr.run(ONE, MODELS["openai"]).status, len(provider.seen)) == ("done", 1)
 
 
 @every_api
@@ -165,6 +170,46 @@ def test_a_200_that_holds_no_reply_is_a_fault(api, body, provider):
     provider.script = lambda seen: body if len(provider.seen) == 1 else "5"
     run = sr.run(ONE, MODELS[api])
     assert (run.score, run.spend.faults) == (1, 1)
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
+def test_a_reply_that_the_server_broke_off_is_a_fault(reason, provider):
+    broken = WRITERS["openai"](Say("The ans"))
+    broken["choices"][0]["finish_reason"] = reason
+    provider.script = lambda seen: broken if len(provider.seen) == 1 else "5"
+    run = sr.run(ONE, MODELS["openai"])
+    assert (run.score, run.spend.faults) == (1, 1)
+
+
+def test_a_gateway_s_deadline_and_its_odd_header_blame_no_agent(provider):
+    provider.script = lambda seen: Fail(
+        400, "context deadline exceeded", headers={"X-A": "caf\xe9"}
+    )
+    run = sr.run(ONE, MODELS["openai"])
+    assert (run.status, "deadline" in run.reason, len(provider.seen)) == ("incomplete", True, 1)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("OPENAI_API_KEY", "\u201cdummy-key\u201d", "OPENAI_API_KEY has a quote"),
+        ("OPENAI_API_KEY", "dummy\nkey", "OPENAI_API_KEY has a quote"),
+        ("OPENAI_BASE_URL", "http://me:word@127.0.0.1:9/v1", "no user, password or query"),
+        ("OPENAI_BASE_URL", "http://127.0.0.1:9/v1?version=1", "no user, password or query"),
+    ],
+)
+def test_what_could_never_be_sent_is_refused(variable, value, message, provider, monkeypatch):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(sr.UserError, match=message):
+        sr.run(ONE, MODELS["openai"])
+
+
+def test_a_fault_s_message_does_not_quote_its_task():
+    def agent(task, skill):
+        raise sr.OperationalError(f"upstream rejected {task.input} today", fatal=True)
+
+    run = sr.run([{"input": "What is the sealed question?", "answer": "5"}], agent)
+    assert "upstream rejected [the task's input] today" in run.reason
 
 
 @every_api

@@ -55,6 +55,25 @@ def test_held_out_traces_are_in_the_file_only_when_asked_and_log_tells():
     assert traced("v1", "v2", held_out=True) == failing("validation")
 
 
+@pytest.mark.parametrize("show", [sr.report, lambda: sr.export(to="out.csv")])
+def test_traces_that_were_shown_before_the_split_judge_no_text_of_the_user_s(show):
+    sr.run(TASKS, agent)
+    show()
+    with pytest.raises(sr.UserError, match="validation tasks were shown"):
+        toy.learn(TASKS, agent, candidate=toy.rule("alpha"))
+    trusted = toy.learn(TASKS, agent, candidate=toy.rule("alpha"), trust_opened=True)
+    assert trusted.evidence.opened >= len(failing("validation")) > 0
+    assert toy.learn(TASKS, agent, candidate=toy.rule("alpha")).reused
+
+
+def test_runs_of_a_learned_version_are_compared_as_no_proof_and_show_what_may_be_read():
+    toy.learn(TASKS, agent)
+    runs = [sr.run(TASKS, agent, version=name).id for name in ("v1", "v2")]
+    assert [run.skill for run in sr.log().runs] == [None, "v1", "v2"]
+    assert traced(*runs) == failing("diagnosis")
+    assert "24 tasks of the validation pool, and is no counted look" in sr.compare(*runs).notes[0]
+
+
 def test_a_task_stays_held_out_under_another_id_in_a_file_or_when_it_is_new():
     renamed = [task | {"id": other["id"]} for task, other in zip(TASKS, TASKS[::-1], strict=True)]
     sr.run([*renamed, *toy.make_tasks(5, start=60)], agent)

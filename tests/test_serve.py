@@ -84,7 +84,7 @@ def test_the_page_follows_a_run_and_its_button_retries(server, page):
     expect(page.locator("h1")).to_contain_text("Nothing has run")
     block()
     expect(page.locator("h1")).to_have_text("g is blocked")
-    expect(page.locator("svg .node.blocked")).to_contain_text("review/check")
+    expect(page.locator("svg .node.blocked:visible")).to_contain_text("review/check")
     expect(page.locator("#loops .force_terminated")).to_have_count(1)
     expect(page.locator("#attempts tr")).to_have_count(7)
     expect(page.locator("#blocked")).to_contain_text(HOSTILE)
@@ -115,6 +115,7 @@ def test_it_follows_learn_and_opens_held_out_traces_only_by_its_button(server, p
         learning = pool.submit(toy.learn, agent=agent, budget=sr.Budget(calls=400))
         try:
             expect(page.locator("h1")).to_have_text("Run 1 is running", timeout=30_000)
+            expect(page.locator("header")).to_contain_text("/400 calls", timeout=30_000)
         finally:
             go_on.set()
     expect(page.locator("h1")).to_contain_text("Proven", timeout=30_000)

@@ -43,6 +43,10 @@ def essentials(tasks):
         ("t.csv", "My tasks,,\n,,\n" + CLEAN + ",,\n\n"),
         ("t.csv", CLEAN.replace("id,question,label", " ID , Question ,LABEL,")),
         ("t.csv", CLEAN.replace("\n8,", "\nid,question,label\n8,")),
+        ("t.csv", CLEAN.replace("\n8,", '\n\ufeff"ID",Question,Label\n8,')),
+        ("t.csv", CLEAN.partition("\n8,")[0] + '\nlabel,id,question\nNone,8,"Café\nau lait?"'),
+        ("t.json", json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]})),
+        ("t.json", json.dumps({name: dict(enumerate(r[name] for r in ROWS)) for name in ROWS[0]})),
         ("t.tsv", SEMICOLONS.replace(";", "\t")),
         ("t.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
         ("t.json", json.dumps(ROWS, indent=2)),
@@ -83,6 +87,13 @@ def test_parquet_s_short_floats_and_bytes_read_as_they_were_written():
     table = pyarrow.table({"text": [b"ab"], "label": pyarrow.array([0.1], pyarrow.float32())})
     pyarrow.parquet.write_table(table, "t.parquet")
     assert [(task.input, task.answer) for task in load("t.parquet")] == [("ab", "0.1")]
+
+
+def test_stray_quotes_join_no_rows_and_a_markdown_rule_is_no_task():
+    tsv = load("t.tsv", 'id\tinput\tanswer\n1\t"Hello\tx\n2\tsay 5"\ty\n')
+    assert [task.input for task in tsv] == ['"Hello', 'say 5"']
+    (task,) = load("t.csv", "| input | answer |\n| --- | :--- |\n| a | b |\n")
+    assert (task.input, task.answer) == ("a", "b")
 
 
 def test_unquoted_tsv_keeps_its_quotes():

@@ -12,6 +12,7 @@ import toy
 from toy_repo import write_files
 
 import skillratchet as sr
+from skillratchet.video.subtitles import read_subtitles
 
 PETS = ["An otter.", "A heron.", "A camel.", "A zebra."]
 LETTERED = [f"{letter}. {pet}" for letter, pet in zip("ABCD", PETS, strict=True)]
@@ -121,3 +122,12 @@ def test_a_result_file_in_the_official_template_s_style_is_imported():
     Path("theirs.json").write_text("[" + "\n".join(map(video, range(4), responses)) + "]")
     done = sr.import_run("theirs.json")
     assert (done.score, done.tasks, done.unanswered) == (0.5, 4, 1)
+
+
+@pytest.mark.parametrize(("arrow", "end"), [("-->", "\n"), ("\u2013>", "\n"), ("-->", "\n\n")])
+def test_subtitles_lose_no_text(arrow, end):
+    lines = ["1", "00:00:01,000 --> 00:00:02,000", "<i>Use</i> List<String>", "here", ""]
+    lines += ["2", f"00:00:05,000 {arrow} 00:00:06,000", "42 is it", ""]
+    Path("a.srt").write_text(end.join(lines))
+    cues = [(cue.start, cue.text) for cue in read_subtitles(Path("a.srt"))]
+    assert cues == [(1, "Use List<String> here"), (5, "42 is it")]

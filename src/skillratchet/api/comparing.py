@@ -14,9 +14,16 @@ from skillratchet.results.comparison import Comparison, Requirement
 from skillratchet.results.files import read_results
 from skillratchet.results.predictions import with_tasks
 from skillratchet.results.values import Results
+from skillratchet.workspace.freezing import stored_split
+from skillratchet.workspace.held_out import held_out_tasks
 from skillratchet.workspace.journal import reading
 from skillratchet.workspace.left_out import LEARNED, learned_on
+from skillratchet.workspace.pools import Split
 
+_NO_LOOK = (
+    "This has {} of the validation pool, and is no counted look. So it proves no skill, and "
+    "choosing one by it spoils the pool."
+)
 _FLATTERED = (
     "This workspace has learned from {} with these ids. If either skill comes from that, it is "
     "flattered: compare versions, or import the results with their skill."
@@ -52,7 +59,8 @@ def read_sides(a: Source, b: Source, settings: dict[str, Any]) -> tuple[Results,
             read_results(each) if is_file(each) else from_workspace(each, journal, traces=False)  # type: ignore[arg-type]
             for each in (a, b)
         ]
-        learned = learned_on(journal)
+        is_look = sides[1].run is not None and any(journal.records("look", run=sides[1].run))
+        learned, split = learned_on(journal), stored_split(journal)
     project = None
     if checked.tasks is not None and (is_file(a) or is_file(b)):
         project = Project(settings, with_agent=False)
@@ -65,7 +73,13 @@ def read_sides(a: Source, b: Source, settings: dict[str, Any]) -> tuple[Results,
         flattered = learned.intersection(row.id for row in other.rows) if learned else ()
         notes = [_FLATTERED.format(count(len(flattered), "task"))] * bool(flattered)
         other = replace(other, notes=[*other.notes, *notes])
+    if split and not is_look and (held := _validation_tasks(other, split)):
+        other = replace(other, notes=[*other.notes, _NO_LOOK.format(count(held, "task"))])
     return one, other
+
+
+def _validation_tasks(results: Results, split: Split) -> int:
+    return len(held_out_tasks(results.rows, split).get("validation", ()))
 
 
 def _with_known_tasks(results: Results, project: Project) -> Results:

@@ -21,7 +21,7 @@ from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.tasks.load import TaskSource
 from skillratchet.workspace.freezing import stored_split
-from skillratchet.workspace.held_out import held_out_tasks, record_opening
+from skillratchet.workspace.held_out import held_out_tasks, record_opening, record_undealt
 from skillratchet.workspace.journal import reading
 
 _FORMATS = ("skill", *own_table.WRITERS, "video-mme")
@@ -78,7 +78,7 @@ def export(
     with reading(workspace) as journal:
         results, split = from_workspace(source, journal), stored_split(journal)
     is_whole = format == "video-mme"  # it has no form without texts
-    told = (row for row in results.rows if is_whole or row.output or row.trace or row.feedback)
+    told = [row for row in results.rows if is_whole or row.output or row.trace or row.feedback]
     pools = held_out_tasks(told, split)
     hidden = set() if held_out else {task for ids in pools.values() for task in ids}
     exported = _exported(results, path, len(hidden))
@@ -92,6 +92,8 @@ def export(
     check_file(path, data)
     if held_out and pools:
         record_opening(workspace, f"export of {results.name}", pools)
+    with reading(workspace) as journal:
+        record_undealt(journal, f"export of {results.name}", (row.id for row in told))
     write_file(path, data)
     return exported
 

@@ -59,6 +59,9 @@ def logged_run(journal: Journal, run: RunRecord) -> LoggedRun:
     known |= {"id": run.number, "command": run.command, "at": run.at}
     known["status"] = known.get("verdict", known["status"])
     known["look"] = [None, *(r.body["look"] for r in journal.records("look", run=run.number))][-1]
+    if skill := known.get("skill"):
+        names = (each.name for each in Versions(journal).all().values() if each.skill == skill)
+        known["skill"] = next(names, f"text {str(skill)[:6]}") if run.command == "run" else None
     logged = TypeAdapter(LoggedRun).validate_python(known)
     return logged if run.result else replace(logged, spend=spent_on(journal, run))
 

@@ -10,11 +10,12 @@ from skillratchet.api.project import Project
 from skillratchet.api.resume import resume_notes, starting_notes
 from skillratchet.core.errors import UserError
 from skillratchet.core.identity import digest
-from skillratchet.core.text import count_tokens
+from skillratchet.core.text import count, count_tokens
 from skillratchet.core.values import Skill
 from skillratchet.learning.allowance import MOST_PASSES
 from skillratchet.results.values import Results
 from skillratchet.workspace.freezing import frozen_split
+from skillratchet.workspace.held_out import opened_tasks
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.pools import Pools, has_grown
 from skillratchet.workspace.results import stored_results
@@ -35,6 +36,7 @@ class Request:
     candidate: Skill | None
     settle: bool
     again: bool
+    trust_opened: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +77,8 @@ def decide_start(project: Project, journal: Journal, request: Request) -> LearnS
     if run and run.result is not None:
         return start
 
+    if request.candidate is not None and not (request.trust_opened or run):
+        _refuse_if_opened(journal, pools)
     searching = settles is None and request.candidate is None
     max_tokens = _size_limit(project, base_skill, request, searching)
     passes = MOST_PASSES if searching else passes_of(journal, settles)
@@ -107,6 +111,17 @@ def decide_start(project: Project, journal: Journal, request: Request) -> LearnS
         follows=follows if searching else None,
         baseline=baseline,
     )
+
+
+def _refuse_if_opened(journal: Journal, pools: Pools) -> None:
+    """Leaving those tasks out is no way around it: failures are shown, so the rest is tilted."""
+    pool = pools.frozen.proving_pool
+    if opened := opened_tasks(journal).intersection(task.id for task in pools.tasks(pool)):
+        raise UserError(
+            f"The traces of {count(len(opened), f'{pool} task')} were shown, as `log` lists, and "
+            "they cannot judge a text that was written from them. Validate it on new tasks, in "
+            "another --workspace. If it owes them nothing, pass --trust-opened."
+        )
 
 
 def _baseline(

@@ -34,6 +34,7 @@ def learn(
     agent: Any,
     *,
     candidate: Any = None,
+    trust_opened: bool = False,
     settle: bool = False,
     again: bool = False,
     dry_run: bool = False,
@@ -42,10 +43,11 @@ def learn(
     """Learn a better skill from the agent's failures, and test it on tasks that were held out.
 
     `candidate` validates a skill of your own, and `settle` the last unproven one, with no search.
+    `trust_opened` says that your candidate was not written from held-out traces that were shown.
     Other keywords are settings, such as `skill`, `teacher`, `budget` and `workspace`.
     """
     project = Project({**settings, "tasks": tasks, "agent": agent}, with_teacher=True)
-    request = Request(_own_candidate(project, candidate), settle, again)
+    request = Request(_own_candidate(project, candidate), settle, again, trust_opened)
 
     def go(journal: Journal, start: LearnStart) -> LearnResult:
         base = project.adopt(journal, start.base)

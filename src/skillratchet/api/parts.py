@@ -15,6 +15,7 @@ from skillratchet.api.settings import Settings
 from skillratchet.core.errors import UserError
 from skillratchet.core.protocols import Agent, Model, Scorer, Teacher
 from skillratchet.core.shell import ShellCommand
+from skillratchet.core.text import did_you_mean
 from skillratchet.core.values import Skill, Task
 from skillratchet.learning.teachers.custom import CustomTeacher
 from skillratchet.learning.teachers.examples import ExampleTeacher
@@ -160,7 +161,8 @@ class Parts:
             return CommandScorer(ShellCommand(argument, settings.folder, settings.timeout).check())
         if name and name not in MATCHING:
             raise UserError(
-                f"There is no scorer {name!r}. Use one of {', '.join(MATCHING)}, judge:MODEL, "
+                f"There is no scorer {name!r}.{did_you_mean(name, [*MATCHING, 'judge'])} "
+                f"Use one of {', '.join(MATCHING)}, judge:MODEL, "
                 "command:COMMAND or python:FILE.py:NAME."
             )
         return MATCHING[name](argument) if name else ByTask()

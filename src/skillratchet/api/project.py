@@ -90,6 +90,11 @@ class Project(Rigging):
         tasks, columns = load_tasks(settings.tasks, layout)
         if columns["answer"] == ["category"] and "answer" not in settings.columns:
             self.notes.append("The answers are read from the column 'category'.")
+        if self.scorer.name in ("default", "exact", "contains") and (task := _listing(tasks)):
+            self.notes.append(
+                f"{task.origin}: the answer is text that looks like a list, and must be matched "
+                "whole. For several right answers, give a real list in JSONL or Parquet."
+            )
         tasks, labels = self._with_labels(tasks, model)
         for task in tasks:
             try:
@@ -113,6 +118,12 @@ class Project(Rigging):
             return tasks, ()
         tasks = with_options(tasks, options)
         return tasks, tasks[0].options
+
+
+def _listing(tasks: Sequence[Task]) -> Task | None:
+    return next(
+        (t for t in tasks if isinstance(t.answer, str) and t.answer[:2] in ('["', "['")), None
+    )
 
 
 def _template_notes(task: Task, wanted: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Every setting, checked once, whether it comes from Python, a flag or skillratchet.toml."""
 
-import difflib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from skillratchet.core.budget import Budget
 from skillratchet.core.errors import UserError, reworded
+from skillratchet.core.text import did_you_mean
 from skillratchet.models.spec import Dollars, ModelOptions
 
 T = TypeVar("T")
@@ -86,9 +86,8 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
     path = [str(part) for part in problem["loc"]]
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         known = [*Settings.model_fields, *ModelOptions.model_fields, *vars(Budget())]
-        close = difflib.get_close_matches(path[-1], known, n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        if close == path[-1:]:
+        hint = did_you_mean(path[-1], known)
+        if path[-1] in known:
             table = "budget" if path[-1] in vars(Budget()) else "models.NAME"
             top = path[-1] in Settings.model_fields
             hint = " It belongs above the first [table]." if top else f" It belongs in [{table}]."

@@ -25,7 +25,7 @@ _HOSTED_AGENTS = {
 _TASK_FOLDERS = (".", "data", "evals", "tasks")
 _PROMPTS = ("prompt.md", "prompt.txt", "system_prompt.md", "system_prompt.txt")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-_LISTED = 8
+_LISTED, _OURS = 8, "skillratchet"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,10 @@ def survey(flags: Mapping[str, Any]) -> Survey:
         coding = any(is_coding(task.metadata) for task in load_tasks(tasks, layout)[0])
     # Most repositories have an AGENTS.md, which is not the prompt of the product in them.
     names = [*_INSTRUCTIONS, "SKILL.md"] if coding else ["SKILL.md", *_PROMPTS, *_INSTRUCTIONS]
-    skill = next((name for name in names if Path(name).is_file()), None)
+    installed = [each for each in Path().glob(".*/skills/*/SKILL.md") if each.parent.name != _OURS]
+    if len({each.parent.name for each in installed}) == 1:
+        names.insert(len(names) if coding else -len(_INSTRUCTIONS), str(min(installed).parent))
+    skill = next((name for name in names if Path(name).exists()), None)
     if "agent" in flags:
         return Survey(tasks, coding, skill, flags["agent"], [])
     agent, reason = _agent(coding)

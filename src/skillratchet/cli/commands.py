@@ -64,6 +64,7 @@ def learn(
     *,
     again: Switch = False,
     candidate: Path | None = None,
+    trust_opened: Switch = False,
     settle: Switch = False,
     dry_run: Switch = False,
     json: Json = False,
@@ -74,14 +75,14 @@ def learn(
     Args:
         again: Start a new run, from the current version, though the same one has finished.
         candidate: Validate this file or folder, with no search.
+        trust_opened: The candidate was not written from validation traces that were shown.
         settle: Validate the last unproven candidate on the whole pool, with no search.
         dry_run: Show pools, calls and cost, and spend nothing.
     """
     from skillratchet.report.verdicts import learn_lines
 
-    return job(
-        sr.learn, learn_lines, flags, dry_run, again=again, candidate=candidate, settle=settle
-    )
+    options = {"candidate": candidate, "trust_opened": trust_opened, "settle": settle}
+    return job(sr.learn, learn_lines, flags, dry_run, again=again, **options)
 
 
 @app.command(sort_key=6)

@@ -78,6 +78,8 @@ def completion(shell: Literal["bash", "zsh", "fish"], /, *, json: Json = False) 
     fish, in config.fish: skillratchet completion fish | source
     """
     script = app.generate_completion(shell=shell)
+    if shell == "bash":  # where it has nothing to offer, as for a run or a file, files are offered
+        script = script.replace(" -F _skillratchet", " -o default -F _skillratchet")
     if shell == "zsh":  # cyclopts writes it for a folder of functions, where it needs no compdef
         script += "compdef _cyclopts_skillratchet skillratchet\n"
     return Outcome(Completion(script), script.splitlines)

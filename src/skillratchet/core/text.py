@@ -1,9 +1,10 @@
 """Small things done to text in more than one package."""
 
+import difflib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any
@@ -126,3 +127,9 @@ def _head(text: str, length: int) -> str:
     """Cuts between words, since half a key could no longer be recognised and masked."""
     head = text[:length]
     return head[: -len(half[0])] if (half := _KEY_RUN.match(head[::-1])) else head
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to follow another, or nothing."""
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean {close[0]}?" if close and close[0] != word else ""

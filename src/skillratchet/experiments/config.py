@@ -1,12 +1,12 @@
 """An experiment's three kinds of file: its config, its hypotheses and its fixtures."""
 
-import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from skillratchet.core.errors import UserError, reworded
+from skillratchet.core.text import did_you_mean
 from skillratchet.core.toml import read_toml
 
 M = TypeVar("M", bound=BaseModel)
@@ -141,10 +141,9 @@ def _checked(kind: type[M], path: Path, given: dict[str, Any]) -> M:
     if problem["type"] == "extra_forbidden":
         key = str(problem["loc"][-1])
         known = [name for each in _Table.__subclasses__() for name in each.model_fields]
-        close = difflib.get_close_matches(key, [*known, *SETTINGS], n=1)
-        hint = f"Did you mean {close[0]}" if close != [key] and close else ""
-        moved = "It belongs in another table, or above the first" * (close == [key])
-        message = f"there is no such key. {hint}{'?' * bool(hint)}{moved}".strip(". ")
+        known += SETTINGS
+        moved = " It belongs in another table, or above the first" * (key in known)
+        message = f"there is no such key.{moved or did_you_mean(key, known)}".strip(".")
     elif problem["type"] in ("missing", "string_pattern_mismatch"):
         message = "it is missing or empty" if where.split(".")[-1] != "family" else "give one word"
     raise UserError(f"{path}: {where}{': ' * bool(where)}{message}{'.' * (message[-1] != '?')}")

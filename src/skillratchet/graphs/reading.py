@@ -1,6 +1,5 @@
 """From a file, a template's name or Python values to a checked Graph, with its parameters bound."""
 
-import difflib
 import json
 import os
 import re
@@ -15,9 +14,10 @@ from pydantic import ValidationError
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.files import read_text
-from skillratchet.core.text import as_text, excerpt
+from skillratchet.core.text import as_text, did_you_mean, excerpt
 from skillratchet.graphs.problems import Problem
 from skillratchet.graphs.spec import GRAPH, Edge, Graph, Kind, Node, Output
+from skillratchet.tasks.formats.json_records import without_repeats
 
 GraphSource = str | os.PathLike[str] | Graph | Mapping[str, Any]
 TEMPLATES = {path.stem: path for path in sorted(Path(__file__).parent.glob("templates/*.yaml"))}
@@ -98,9 +98,13 @@ def _bind_it(param: str) -> str:
 def _parse(path: Path) -> Any:
     text = read_text(path, limit=MAX_BYTES)
     try:
-        return json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, _Loader)
+        if path.suffix.lower() == ".json":
+            return json.loads(text, object_pairs_hook=without_repeats)
+        return yaml.load(text, _Loader)
     except json.JSONDecodeError as error:
         raise UserError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except ValueError as error:
+        raise UserError(f"{path}: {excerpt(error)}.") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         bare = re.search(r"[:\[,-] *\{\{", "".join(text.splitlines()[line : line + 1]))
@@ -195,8 +199,7 @@ def _explain(error: ValidationError) -> str:
             _KEYS.get(f.name, f.name) for kind in (Graph, Node, Edge, Kind) for f in fields(kind)
         ]
         key = str(problem["loc"][-1])
-        close = [each for each in difflib.get_close_matches(key.lower(), known, n=1) if each != key]
-        hint = f" Did you mean {close[0]}?" if close else ""
+        hint = did_you_mean(key, known)
         return f"{place.removesuffix(key).strip(', ') or 'at the top'}: no key {key!r}.{hint}"
     found = "" if problem["type"] == "missing" else f", not {excerpt(problem['input'])!r}"
     return f"{place}: {problem['msg'].replace('Input should', 'it must').lower()}{found}."

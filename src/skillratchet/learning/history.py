@@ -36,6 +36,7 @@ class LoggedRun:
     score: float | None = None
     low: float | None = None
     high: float | None = None
+    skill: str | None = None  # what `run` scored: a version, or else the start of its text's hash
 
 
 @dataclass(frozen=True)

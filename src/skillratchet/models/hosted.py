@@ -1,6 +1,7 @@
 """Models behind the OpenAI, Anthropic and Gemini APIs."""
 
 import os
+import re
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ URL_VARIABLES = {
 }
 _FRAMING_TOKENS, _TOOL_FRAMING_TOKENS, _MEDIA_TOKENS = 20, 600, 3000
 _CACHE_WRITE = 1.25
+_KEY = re.compile(r"[!#-&(-\[\]-~]+")  # printable ASCII, but for quotes and the backslash
 
 
 class HostedModel:
@@ -35,7 +37,7 @@ class HostedModel:
         self._provider, self._model, self._options = provider, model, options
         self._seconds = seconds
         self._client: Client | None = None
-        self._url = options.url or os.environ.get(URL_VARIABLES[provider]) or None
+        self._url = (options.url or os.environ.get(URL_VARIABLES[provider], "")).strip() or None
         own_machine = is_loopback(self._url and _host(self._url))
         self._tariff, context = find_tariff(provider, model, options.price, own_machine)
         # A provider's key goes to another server only when the user names it for that server.
@@ -98,8 +100,12 @@ class HostedModel:
         return self._client
 
     def _key(self) -> str:
-        keys = filter(None, (os.environ.get(name, "").strip() for name in self._key_variables))
-        key = next(keys, None)
+        keys = {name: os.environ.get(name, "").strip() for name in self._key_variables}
+        variable, key = next(((name, each) for name, each in keys.items() if each), ("", None))
+        if key and not _KEY.fullmatch(key):
+            raise UserError(
+                f"{variable} has a quote, a space or another character that no key has."
+            )
         if key is None and self._key_variables and (self.paid or self._options.key_env):
             raise UserError(f"{self.name} needs a key: set {self._key_variables[0]}.")
         return key or "none"
@@ -117,8 +123,11 @@ class HostedModel:
 def _host(url: str) -> str:
     try:
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        is_bare = not (parts.query or parts.fragment or "@" in parts.netloc)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_bare:
             return parts.hostname
     except ValueError:
         pass
-    raise UserError("A model's URL must look like http://localhost:11434/v1.")
+    raise UserError(
+        "A model's URL must look like http://localhost:11434/v1, with no user, password or query."
+    )

@@ -25,11 +25,11 @@ def known_request(endpoint: Endpoint, system: bool) -> Sent | None:
     if endpoint.options.temperature is not None or any(map(_READ_BY_SDKS.fullmatch, os.environ)):
         return None
     own_url, write = _FORMS[endpoint.provider]
-    if "?" in (url := endpoint.url or own_url) or not (form := write(endpoint, system)):
+    if not (form := write(endpoint, system)):
         return None
     path, headers, body = form
     headers |= {"content-type": "application/json", "user-agent": "skillratchet"}
-    return Sent(url.rstrip("/") + path, headers, json.dumps(body).encode())
+    return Sent((endpoint.url or own_url).rstrip("/") + path, headers, json.dumps(body).encode())
 
 
 def _openai(endpoint: Endpoint, system: bool) -> Form | None:

@@ -25,11 +25,18 @@ from skillratchet.models.spec import Endpoint
 from skillratchet.models.wire import Wire
 
 _ABOUT_CONTENT = re.compile(
-    r"context|too[ _](long|large)|content.(filter|policy)|flagged|invalid_prompt|tool_use_failed",
+    r"context.(length|window|size|limit)|too[ _](long|large)|content.(filter|policy)|flagged"
+    r"|invalid_prompt|tool_use_failed",
     re.I,
 )
 _ABOUT_SETTING = re.compile(r"max_\w*tokens\W* is too large")
-_ITS_OWN_ERRORS = "MALFORMED_FUNCTION_CALL", "LANGUAGE"  # Gemini's; no outage causes them
+_ITS_OWN_ERRORS = (  # Gemini's; no outage causes them
+    "MALFORMED_FUNCTION_CALL",
+    "UNEXPECTED_TOOL_CALL",
+    "TOO_MANY_TOOL_CALLS",
+    "LANGUAGE",
+)
+_BROKEN_OFF = "error", "abort", "cancelled", "insufficient_system_resource"  # as servers end
 
 
 class Library:
@@ -63,8 +70,9 @@ class Library:
         details, ending = response.provider_details or {}, response.finish_reason
         refused = ending == "content_filter" or details.get("finish_reason") in _ITS_OWN_ERRORS
         is_empty = not ending and not response.usage.input_tokens
-        if not (response.parts or refused) and (is_empty or ending == "error"):
-            raise OperationalError("the provider's reply is empty, or an error", billed=True)
+        is_broken = ending == "error" or details.get("finish_reason") in _BROKEN_OFF
+        if not refused and (is_broken or (is_empty and not response.parts)):
+            raise OperationalError("the provider's reply is empty, or broken off", billed=True)
         calls = tuple(
             ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
             for call in response.tool_calls
@@ -77,7 +85,7 @@ class Library:
         refusal = details.get("refusal") or details.get("finish_reason") or "no reason given"
         return Said(
             Message("assistant", response.text or "", calls=calls, state=state),
-            used if used.input_tokens and not usage.unmeasured_requests else None,
+            used if used.is_measured and not usage.unmeasured_requests else None,
             ending == "length",
             str(refusal) if refused else "",
         )

@@ -75,7 +75,7 @@ def read_plain(received: Received) -> Said | None:
     with suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
         if received.status == 200 and (found := _text_and_usage(json.loads(received.body))):
             text, used = found
-            measured = used if used.input_tokens and used.output_tokens else None
+            measured = used if used.is_measured and used.output_tokens else None
             return Said(Message("assistant", text), measured) if text else None
     return None
 

@@ -19,6 +19,11 @@ class Tokens:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
+    @property
+    def is_measured(self) -> bool:
+        """Servers that do not count say 0 or -1."""
+        return self.input_tokens > 0 and self.output_tokens >= 0
+
 
 Tariff = Callable[[Tokens], float]
 

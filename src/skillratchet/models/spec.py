@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from skillratchet.core.errors import UserError
 from skillratchet.core.protocols import Model
+from skillratchet.core.text import did_you_mean
 
 KEY_VARIABLES = {
     "openai": ("OPENAI_API_KEY",),
@@ -49,7 +50,8 @@ def build_model(name: str, options: ModelOptions, seconds: float, otherwise: str
     provider = "gemini" if provider == "google" else provider
     if provider not in PROVIDERS or not model:
         raise UserError(
-            f"{full!r} is not a model. Write PROVIDER:MODEL, where the provider is one of "
+            f"{full!r} is not a model.{did_you_mean(provider, PROVIDERS)} "
+            "Write PROVIDER:MODEL, where the provider is one of "
             f"{', '.join(PROVIDERS)}; for Ollama or vLLM, openai:MODEL@http://localhost:PORT/v1."
             + f" Or use {otherwise}."
             * bool(otherwise)

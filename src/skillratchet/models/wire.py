@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
+
+from skillratchet.core.errors import OperationalError
+from skillratchet.core.faults import describe
 
 _SET_BY_AIOHTTP = ("host", "content-length", "accept-encoding", "connection")
 _KEEP_ALIVE = 4  # seconds; common servers drop an idle connection after five
@@ -43,32 +47,46 @@ class Wire(httpx2.AsyncBaseTransport):
     """A request has `seconds`. The runner limits concurrency, so this does not."""
 
     def __init__(self, seconds: float) -> None:
-        proxies = getproxies()
-        self._for_all = None if "https" in proxies else proxies.get("all")  # aiohttp ignores it
+        self._proxy_for = cache(_proxy_for)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=httpx2.create_ssl_context()
             ),
             timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=20),
             cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=bool(proxies.keys() & {"http", "https"}),
         )
 
     async def post(self, sent: Sent) -> Received:
         url, headers, body = sent
-        proxy = self._for_all if self._for_all and not proxy_bypass(urlsplit(url).netloc) else None
-        request = self._session.post(
-            url, data=body, headers=headers, allow_redirects=False, proxy=proxy
-        )
-        async with request as reply:
+        try:
+            reply = await self._session.post(
+                url, data=body, headers=headers, allow_redirects=False, proxy=self._proxy_for(url)
+            )
+        except ValueError as error:  # nothing was sent, so nothing is billed
+            problem = f"no request can be made; check the URL and the proxy ({describe(error)})"
+            raise OperationalError(problem, fatal=True) from None
+        async with reply:
             return Received(reply.status, reply.headers, await reply.read())
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers = {k: v for k, v in request.headers.items() if k not in _SET_BY_AIOHTTP}
         sent, stand_in = Sent(str(request.url), headers, await request.aread()), _stand_in.get()
         status, given, body = stand_in(sent) if stand_in else await self.post(sent)
-        decoded = [(k, v) for k, v in given.items() if k.lower() != "content-encoding"]
-        return httpx2.Response(status, headers=httpx2.Headers(decoded, "utf-8"), content=body)
+        plain = [
+            (k, v) for k, v in given.items() if k.lower() != "content-encoding" and v.isascii()
+        ]
+        return httpx2.Response(status, headers=plain, content=body)
 
     async def aclose(self) -> None:
         await self._session.close()
+
+
+def _proxy_for(url: str) -> str | None:
+    """As curl reads the variables. aiohttp ignores ALL_PROXY, and needs a scheme."""
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    if (proxy := proxy if "://" in proxy else f"http://{proxy}").startswith("http"):
+        return proxy
+    raise ValueError("only HTTP proxies are supported")

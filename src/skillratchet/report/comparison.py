@@ -38,8 +38,9 @@ def comparison_markdown(result: Comparison) -> str:
     if result.categories:
         parts += [table(_category_rows(result, code)), correction(result)]
     for title, rows in _flips(result, _FLIPS_LISTED).items():
-        cells = [[code(task), code(category), a, b] for task, category, a, b in rows]
-        listed = table([["Task", "Category", "A", "B"], *cells])
+        named = bool(result.categories)
+        cells = [[code(task), *[code(kind)] * named, a, b] for task, kind, a, b in rows]
+        listed = table([["Task", *["Category"] * named, "A", "B"], *cells])
         parts.append(f"<details><summary>{title}</summary>\n\n{listed}\n\n</details>")
     return "\n\n".join([*parts, *([f"**{_gate(result)}**"] if result.require else [])])
 
@@ -87,7 +88,7 @@ def _gate(r: Comparison) -> str:
 def _cost(side: Side) -> str:
     costs = [dollars(side.usd)] if side.usd is not None else []
     costs += [count(side.tokens, "token")] if side.tokens else []
-    return f", for {' and '.join(costs)}" if costs else ""
+    return f". Its whole run took {' and '.join(costs)}" if costs else ""
 
 
 def _category_rows(result: Comparison, quote: Quote) -> list[list[str]]:

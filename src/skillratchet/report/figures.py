@@ -85,7 +85,7 @@ def _share(change: float, base: float) -> str:
     if not base:
         return f"{change:+.3g}"
     shown = points(change / base)
-    return f"{shown}%" if shown[0] in "+-" else shown
+    return f"{shown}%" if shown[0] in "+-" else "±0%"
 
 
 def score(mean: float, low: float, high: float) -> str:

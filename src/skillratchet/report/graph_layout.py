@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 
 from skillratchet.graphs.state import Attempt
 from skillratchet.graphs.status import GraphRun, NodeStatus
 from skillratchet.report.charts import Scale, time_scale
 
-WIDTH, HEIGHT, _ACROSS, _DOWN, _MARGIN, _LANE = 210, 48, 234, 82, 12, 12
+WIDTH, HEIGHT, _ACROSS, _DOWN, _MARGIN, _LANE = 210, 48, 234, 90, 12, 12
 MOST_DRAWN = 150
 
 
@@ -37,33 +38,65 @@ class Picture:
     arrows: list[Arrow]
 
 
-def picture(run: GraphRun) -> Picture | None:
-    """From top to bottom, with each fail edge in a lane on the right."""
+def pictures(run: GraphRun) -> list[Picture]:
+    """The graph with its branches side by side, and if it has any, in one column too."""
     nodes = [node for node in run.nodes.values() if node.action != "graph"]
     if len(nodes) > MOST_DRAWN:
-        return None
+        return []
     depth, rows = dict[str, int](), defaultdict[int, list[NodeStatus]](list)
     for node in nodes:
         rows[level := depth.setdefault(node.id, 0)].append(node)
         depth |= {later: max(depth.get(later, 0), level + 1) for later in node.after}
-    widest = max(map(len, rows.values()))
+    wide = [rows[level] for level in sorted(rows)]
+    column = [[node] for row in wide for node in row]
+    return [_picture(run, each) for each in ([wide] if wide == column else [wide, column])]
+
+
+def _picture(run: GraphRun, rows: list[list[NodeStatus]]) -> Picture:
+    """From top to bottom. Edges that skip a row have lanes on the left, and fail edges right."""
+    depth = {node.id: level for level, row in enumerate(rows) for node in row}
+    nodes, widest = [node for row in rows for node in row], max(map(len, rows))
+    skips = [(n.id, later) for n in nodes for later in n.after if depth[later] > depth[n.id] + 1]
+    left_lanes, right_lanes = (
+        _lanes(skips, depth),
+        _lanes([(n.id, n.back) for n in nodes if n.back], depth),
+    )
+    left = _MARGIN + _LANE * len(set(left_lanes.values())) + _LANE * bool(skips)
+    right = left + widest * _ACROSS
     boxes = {
         node.id: Box(
-            node, _MARGIN + (2 * n + widest - len(row)) * _ACROSS // 2, _MARGIN + level * _DOWN
+            node, left + (2 * n + widest - len(row)) * _ACROSS // 2, _MARGIN + level * _DOWN
         )
-        for level, row in rows.items()
+        for level, row in enumerate(rows)
         for n, node in enumerate(row)
     }
-    arrows = [_forward(box, boxes[later]) for box in boxes.values() for later in box.node.after]
     taken = {loop.source: loop.count for loop in run.loops if loop.outcome == "stepped_back"}
-    targets = sorted({n.back for n in nodes if n.back}, key=lambda target: -depth[target])
-    right = _MARGIN + widest * _ACROSS
-    for box in boxes.values():
-        if box.node.back:
-            lane = right + _LANE * targets.index(box.node.back)
-            arrows.append(_back(box, boxes[box.node.back], lane, taken.get(box.node.id, 0)))
-    size = right + _LANE * len(targets) + _MARGIN, 2 * _MARGIN + HEIGHT + (len(rows) - 1) * _DOWN
-    return Picture(*size, list(boxes.values()), sorted(arrows, key=lambda each: each.taken))
+    arrows = []
+    for name, box in boxes.items():
+        for later in box.node.after:
+            if (name, later) in skips:
+                arrows.append(_around(box, boxes[later], left - _LANE * (left_lanes[later] + 1)))
+            else:
+                arrows.append(_forward(box, boxes[later]))
+        if back := box.node.back:
+            lane, is_outer = right + _LANE * right_lanes[back], rows[depth[back]][-1].id == back
+            arrows.append(_back(box, boxes[back], lane, is_outer, taken.get(name, 0)))
+    width = right + _LANE * len(set(right_lanes.values())) + _MARGIN
+    height = 2 * _MARGIN + HEIGHT + (len(rows) - 1) * _DOWN
+    return Picture(width, height, list(boxes.values()), sorted(arrows, key=lambda each: each.taken))
+
+
+def _lanes(edges: list[tuple[str, str]], depth: dict[str, int]) -> dict[str, int]:
+    """By target, from the inside out. Edges to two targets share one only if they never meet."""
+    spans = defaultdict[str, set[int]](set)
+    for source, target in edges:
+        top, bottom = sorted((depth[source], depth[target]))
+        spans[target].update(range(top, bottom + 1))
+    used, lanes = defaultdict[int, set[int]](set), {}
+    for target in sorted(spans, key=lambda each: len(spans[each])):
+        lanes[target] = next(lane for lane in count() if not used[lane] & spans[target])
+        used[lanes[target]] |= spans[target]
+    return lanes
 
 
 def _forward(source: Box, target: Box) -> Arrow:
@@ -71,10 +104,18 @@ def _forward(source: Box, target: Box) -> Arrow:
     return Arrow(f"M{x1},{y1} C{x1},{y1 + 20} {x2},{y2 - 24} {x2},{y2 - 2}")
 
 
-def _back(source: Box, target: Box, lane: int, taken: int) -> Arrow:
-    """It leaves from the top, so that it passes no node of its own row."""
-    x, y = source.x + WIDTH - 20, source.y - 8
-    end = f"V{target.y + HEIGHT // 2} H{target.x + WIDTH + 2}"
+def _around(source: Box, target: Box, lane: int) -> Arrow:
+    """Like a fail edge, it crosses only in the gaps between rows."""
+    out = f"M{source.x + 20},{source.y + HEIGHT} v8 H{lane}"
+    return Arrow(f"{out} V{target.y - 16} H{target.x + 36} V{target.y - 2}")
+
+
+def _back(source: Box, target: Box, lane: int, is_outer: bool, taken: int) -> Arrow:
+    """A target that has a node to its right is reached from below."""
+    x, y, side = source.x + WIDTH - 20, source.y - 8, target.x + WIDTH
+    end = f"V{target.y + HEIGHT // 2} H{side + 2}"
+    if not is_outer:
+        end = f"V{target.y + HEIGHT + 14} H{side - 36} v-12"
     return Arrow(f"M{x},{source.y} V{y} H{lane} {end}", True, taken, x + 6, y - 3)
 
 

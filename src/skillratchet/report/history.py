@@ -45,7 +45,10 @@ def opening_line(opening: Opening) -> str:
 
 
 def _run_event(run: LoggedRun) -> str:
-    return f"run {run.id}, {run.command} with {run.agent}: {run_outcome(run)}; {cost(run.spend)}"
+    of = f" of {run.skill}" * bool(run.skill)
+    return (
+        f"run {run.id}, {run.command}{of} with {run.agent}: {run_outcome(run)}; {cost(run.spend)}"
+    )
 
 
 def run_outcome(run: LoggedRun) -> str:

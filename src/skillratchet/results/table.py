@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 from skillratchet.core.errors import UserError
 from skillratchet.core.text import as_text, column_key, excerpt
 from skillratchet.core.values import COSTS, Tier
-from skillratchet.results.cells import read_cost, read_number, read_score
+from skillratchet.results.cells import CostColumn, read_number, read_score
 from skillratchet.results.selection import Selection
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.tasks.formats import FORMATS
@@ -25,10 +25,14 @@ _SETTING = re.compile(
 )
 _PROVIDER_FAULT = re.compile(
     r"(^|status|code|http|error)\W{0,3}(401|429|5[02]\d)\b|rate.?limit|quota|overloaded"
-    r"|connection.?(error|reset|refused)|service.?unavailable|api.?timeout",
+    r"|connection.?(error|reset|refused)|service.?unavailable|too many requests"
+    r"|(api|request|read|connect(ion)?|gateway).?time(d.?|-)?out|server.?error|bad.?gateway"
+    r"|resource.?exhausted|deadline.?exceeded",
     re.IGNORECASE,
 )
-_TOTALS = ("total", "totals", "sum", "mean", "average", "overall")
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?totals?|sum|mean|average|avg|overall|median|sd|std\.? ?(dev)?|stdev)[.:]?"
+)
 _NAMED = 12
 
 
@@ -59,19 +63,20 @@ class Table:
         self._first: dict[str | tuple[str, str], _First] = {}
         self._rows: list[ResultRow] = []
         self._retries = 0
-        self._costs: dict[str, float] = {}
+        self._costs = {name: CostColumn(name) for name in COSTS}
 
     def read(self, rows: Iterable[Row]) -> Results:
-        total: Row | None = None
+        totals: list[Row] = []
         for row in rows:
             columns = self._columns(tuple(row.cells))
-            if total:  # it was not the last row, so it is a task's
-                self._add(total, self._columns(tuple(total.cells)))
-            is_sum = row.text(columns.fields.get("id")).lower() in _TOTALS
-            total = row if is_sum and MARK not in row.cells else None  # a tool's log has none
-            if not total:
-                self._add(row, columns)
-        return self._results([f"{total.origin}: a total, and no task."] if total else [])
+            # A tool's log has none.
+            if _TOTAL.fullmatch(row.text(columns.fields.get("id"))) and MARK not in row.cells:
+                totals.append(row)
+                continue
+            while totals:  # they were not the last rows, so they are tasks'
+                self._add(total := totals.pop(0), self._columns(tuple(total.cells)))
+            self._add(row, columns)
+        return self._results([f"{each.origin}: a total, and no task." for each in totals])
 
     def _columns_of(self, present: tuple[str, ...]) -> _Columns:
         self._present |= dict.fromkeys(name for name in present if name not in (FAULT, MARK))
@@ -101,10 +106,9 @@ class Table:
         said = columns.fields.get("score") or columns.fields.get("prediction")
         if self._is_delimited and said and row.cells[said] is None:
             raise row.error(f"the line ends before its {said}. It is cut off, or is no result.")
-        usage = {}
+        usage: dict[str, float] = {}
         for name in cells.keys() & COSTS:
-            if (cost := read_cost(cells[name])) is not None and cost >= 0:
-                usage[name], self._costs[name] = cost, self._costs.get(name, 0) + cost
+            self._costs[name].read(cells[name], into=usage)
         key = (task, trial) if (trial := cells.get("trial")) else task
         settings = self._shared(tuple(map(row.text, columns.settings)))
         attempt = read_number(cells["attempt"]) or 0 if "attempt" in cells else 0
@@ -127,8 +131,10 @@ class Table:
                 f"something else, write {self._selection.with_also(tier='')}"
             )
         score = None if fault else self._score(row, cells.get("score", ""))
-        if score is None and not cells.get("prediction"):
-            fault = fault or _PROVIDER_FAULT.search(cells.get("error", ""))
+        if not (score or cells.get("prediction")) and _PROVIDER_FAULT.search(
+            cells.get("error", "")
+        ):
+            score, fault = None, True
         return ResultRow(
             cells["id"],
             score,
@@ -194,7 +200,8 @@ class Table:
                 rows[index] = row._replace(score=0.0, failure="unreadable")
                 unanswered += 1
         rows += self._skipped_trials()
-        usd, tokens = self._costs.get("usd"), self._costs.get("tokens")
+        totals = {name: column.settle() for name, column in self._costs.items()}
+        usd, tokens = totals["usd"], totals["tokens"]
         counts = self._retries, unanswered, usd, None if tokens is None else int(tokens)
         return Results(str(selection), rows, scored, *counts, notes=notes)
 

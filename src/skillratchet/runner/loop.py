@@ -14,10 +14,11 @@ from skillratchet.core.errors import Interrupted, UserError
 from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.protocols import Model
 from skillratchet.runner.runner import Runner
+from skillratchet.workspace.activity import tell_status
 
 T = TypeVar("T")
 _THREAD = "skillratchet"
-_REDRAW_SECONDS = 0.1
+_REDRAW_SECONDS, _TELL_SECONDS = 0.1, 1.0
 
 
 def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
@@ -38,11 +39,14 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
             await asyncio.gather(*(model.close() for model in models))
 
     future = asyncio.run_coroutine_threadsafe(whole(), loop)
-    presses, give_up = 0, math.inf
+    presses, give_up, told = 0, math.inf, time.monotonic()
     while not future.done() and time.monotonic() < give_up:
         try:
             futures.wait([future], timeout=_REDRAW_SECONDS)
             runner.rig.progress.status(runner.status)
+            if time.monotonic() > told + _TELL_SECONDS:
+                told = time.monotonic()
+                tell_status(runner.journal.folder, runner.calls.redact(runner.status()))
         except KeyboardInterrupt:
             presses += 1
             loop.call_soon_threadsafe(runner.calls.halt, Interrupted("Interrupted."))
@@ -51,6 +55,7 @@ def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Mode
             elif tasks and tasks[0]:
                 loop.call_soon_threadsafe(tasks[0].cancel)
                 give_up = min(give_up, time.monotonic() + 2)  # an async agent may block the loop
+    tell_status(runner.journal.folder, "")
     if presses or isinstance(runner.calls.halted, Interrupted):
         runner.journal.commit()
         raise KeyboardInterrupt

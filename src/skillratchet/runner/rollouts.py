@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from itertools import count
+from os.path import commonprefix
 from typing import Any
 
 from skillratchet.core.bill import Bill
@@ -15,15 +16,26 @@ from skillratchet.core.values import Failure, Reply, Rollout, Skill, Task
 from skillratchet.runner.calls import Calls, Outcome
 from skillratchet.runner.meter import CallMeter, Requests
 
-_RECENT = 50
+_RECENT, _QUOTE = 50, 16
 
 
-def raise_unless_own_failure(error: Exception) -> None:
+def raise_unless_own_failure(error: Exception, task: Task | None = None) -> None:
     """A stop or a fault is never the failure of the code that it passed through."""
     if isinstance(error, Stopped):
         raise error
     if fault := as_fault(error):
+        if task:  # it may be held out, and the fault's message is shown
+            fault.args = (_without_quote(str(fault), task.input),)
         raise fault
+
+
+def _without_quote(message: str, text: str) -> str:
+    """A message may have only its start, on one line."""
+    for form in (text, " ".join(text.split())):
+        if len(form) >= _QUOTE and (start := message.find(form[:_QUOTE])) >= 0:
+            quote = commonprefix([message[start:], form])  # noqa: RUF071 - it is no path
+            message = message.replace(quote, "[the task's input]")
+    return message
 
 
 def score_key(key: str) -> str:
@@ -108,7 +120,7 @@ class Rollouts:
         except Exception as error:
             if isinstance(error, CostlyError) and error.usd is not None:
                 usd, self._dearest = error.usd, max(self._dearest, error.usd)
-            raise_unless_own_failure(error)
+            raise_unless_own_failure(error, task)
             failure, trace = _failure(error)
             value |= {"output": "", "trace": trace, "failure": failure, "error": describe(error)}
         else:
@@ -134,7 +146,7 @@ class Rollouts:
             try:
                 score = await self._calls.site.call(self._scorer.score, task, output, meter)
             except Exception as error:
-                raise_unless_own_failure(error)
+                raise_unless_own_failure(error, task)
                 # Scoring this 0 would blame the agent for the scorer's fault.
                 problem = f"the scorer {self._scorer.name} failed with {describe(error)}"
                 advice = "It must give a score for any output."

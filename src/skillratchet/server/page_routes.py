@@ -10,8 +10,10 @@ from skillratchet.api.pages.page import Page
 from skillratchet.api.pages.source import Pages, Subject
 from skillratchet.api.sources import is_file
 from skillratchet.core.errors import UserError
+from skillratchet.core.identity import digest
 from skillratchet.report.pages import document, policy
 from skillratchet.server.guard import HEADERS
+from skillratchet.workspace.activity import told_status
 from skillratchet.workspace.held_out import all_openings
 from skillratchet.workspace.journal import Journal, reading, writer_of
 
@@ -32,7 +34,7 @@ class PageRoutes:
         workspace, status = self._pages.workspace, 200
         with reading(workspace) as journal:
             state = journal.length(), len(writer_of(workspace)), len(all_openings(journal))
-            version = '"{}-{}-{}-{}"'.format(*state, len(self._opened))
+            version = f'"{digest(state, len(self._opened), told_status(workspace))}"'
             if request.headers.get("if-none-match") == version:
                 return Response(status_code=304)
             try:

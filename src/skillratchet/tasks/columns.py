@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.text import column_key, placeholders
+from skillratchet.core.text import column_key, did_you_mean, placeholders
 from skillratchet.tasks.coding import MARKS
 
 USUAL_NAMES = {
@@ -67,7 +67,10 @@ def choose_columns(source: str, present: Sequence[str], layout: Layout) -> Colum
             chosen[name] = _usual(source, name, present, chosen, layout)
     have = f"Its columns are: {', '.join(present)}."
     if not chosen["input"]:
-        raise UserError(f"{source}: no input column. {have} Name it with --columns input=NAME.")
+        lacks_answer = layout.needs_answer and not chosen["answer"]
+        pair = present if len(present) == 2 and lacks_answer else ("NAME", "NAME")
+        flags = f"--columns input={pair[0]}" + f" --columns answer={pair[1]}" * lacks_answer
+        raise UserError(f"{source}: no input column. {have} Name it, as in: {flags}")
     if layout.needs_answer and not chosen["answer"]:
         if shown := set(USUAL_NAMES["answer"]) & set(chosen["input"]):
             raise UserError(f"{source}: the input has {min(shown)!r}, which would show the answer.")
@@ -86,8 +89,8 @@ def _check_mapped(source: str, present: Sequence[str], mapped: Columns) -> None:
     for name, columns in mapped.items():
         if missing := [column for column in columns if column not in present]:
             raise UserError(
-                f"{source}: no column {missing[0]!r} for the {name}. "
-                f"Its columns are: {', '.join(present)}."
+                f"{source}: no column {missing[0]!r} for the {name}."
+                f"{did_you_mean(missing[0], present)} Its columns are: {', '.join(present)}."
             )
         if len(columns) > 1 and name not in _SEVERAL:
             raise UserError(f"{source}: the {name} takes one column, not {len(columns)}.")

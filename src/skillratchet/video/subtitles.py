@@ -14,7 +14,11 @@ from skillratchet.video.tree import Cue, times_in
 
 _SUFFIXES, _MOST_BYTES = (".srt", ".vtt"), 32 << 20
 _LANGUAGE = re.compile(r"(?:\.[a-z][a-z_-]+){0,3}")
-_MARKUP = re.compile(r"</?[A-Za-z][^<>\n]*>|<[\d:.]+>|\{\\[^}]*\}|\x1b\[[\d;]*m|\x00")
+_ARROW = re.compile(r"(?m)^([ \t]*[\d:.,]+ *)(?:[\u2013\u2014]>|[\u2192\u27f6])")  # autocorrected
+_MARKUP = re.compile(
+    r"</?(?i:[bcisuv]|br|em|font|lang|rt|ruby|span|strong)(?:[ ./][^<>\n]*)?>"
+    r"|<[\d:.]+>|\{\\[^}]*\}|\x1b\[[\d;]*m|\x00"
+)
 _TIMING = re.compile(r"(?m)^[ \t]*\d[^\n]{0,40}->[^\n]*\d:\d[^\n]*")
 _TIME = r"((?:\d{1,2}:)?\d{1,4}:[0-5]\d(?:\.\d+)?)"
 _TIMES = re.compile(rf"{_TIME}\s*-+>\s*{_TIME}(?:\s.*)?")
@@ -41,20 +45,19 @@ def find_subtitles(video: Path, folder: Path | None) -> Path | None:
 
 
 def read_subtitles(path: Path) -> list[Cue]:
-    """SRT and VTT alike: a line of times, and its text up to an empty line or the next cue."""
+    """SRT and VTT alike: a line of times, and its text up to the next cue or VTT's next block."""
     text = re.sub(r"\r*\n|\r", "\n", read_text(path, limit=_MOST_BYTES)).replace("\ufeff", "")
-    is_vtt = text.lstrip().startswith("WEBVTT")
+    is_vtt, text = text.lstrip().startswith("WEBVTT"), _ARROW.sub(r"\1-->", text)
     timings, cues = list(_TIMING.finditer(text)), []
+    is_numbered = bool(timings) and text[: timings[0].start()].rstrip()[-1:].isdecimal()
     for timing, following in zip_longest(timings, timings[1:]):
         if not (times := _TIMES.fullmatch(timing[0].replace(",", ".").strip())):
             line = text.count("\n", 0, timing.start()) + 1
             raise UserError(f"{path}, line {line}: a time must be like 00:01:02,500.")
         rest = text[timing.end() : following and following.start()]
-        if not is_vtt and re.match(r"\n++\D", rest):  # an empty line may precede the text
-            rest = rest.lstrip("\n")
-        body, gap, _ = rest.partition("\n\n")
-        if following and not gap:
-            body = re.sub(r"\n *\d+ *\n\Z", "", body)  # the next one's number
+        body, gap, _ = rest.partition("\n\n") if is_vtt else (rest, "", "")
+        if following and not gap:  # the next one's number
+            body = re.sub(r"\n *\d+ *\n" + r"\s*" * is_numbered + r"\Z", "", body)
         start, end = times_in(f"{times[1]} {times[2]}")
         cues.append(Cue(start, end, body))
     if not timings and text.strip() and not is_vtt:

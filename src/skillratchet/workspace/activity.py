@@ -1,12 +1,14 @@
 """Which run is at work, and how its spending grew."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from skillratchet.workspace.journal import Journal, writer_of
 from skillratchet.workspace.runs import RunRecord
 
-_MOST_POINTS = 400
+_MOST_POINTS, _STATUS = 400, "status.txt"
 # The plus sign keeps SQLite off the index by kind, so that it reads only the journal's end.
 _LAST = (
     "SELECT seq, at, kind, run, key, '{}' FROM records "
@@ -37,6 +39,21 @@ def last_active_run(journal: Journal) -> int | None:
 def is_running(journal: Journal, run: RunRecord) -> bool:
     its_command = writer_of(journal.folder).startswith(run.command)
     return run.result is None and its_command and last_active_run(journal) == run.number
+
+
+def tell_status(folder: Path, status: str) -> None:
+    """For the pages of a run that goes on. It is no record, so it waits for no disk."""
+    with suppress(OSError):
+        if status:
+            (folder / _STATUS).write_text(status, "utf-8", "replace")
+        else:
+            (folder / _STATUS).unlink()
+
+
+def told_status(folder: Path) -> str:
+    with suppress(OSError, ValueError):
+        return (folder / _STATUS).read_text("utf-8")
+    return ""
 
 
 def spending(journal: Journal, run: int) -> Spending:

@@ -17,6 +17,7 @@ from skillratchet.workspace.pools import Split
 from skillratchet.workspace.split import POOLS
 
 UNPLACED = "unplaced"  # new or changed since the split, so that it may yet be dealt to any pool
+UNDEALT = "undealt"  # shown before any split
 _WAITING = "opened"
 
 
@@ -64,11 +65,18 @@ class Opening:
 
 def record_opening(folder: Path, page: str, tasks: dict[str, list[str]]) -> None:
     """On disk when this returns. While a run has the journal, it waits in a file beside it."""
-    opening = Opening(os.urandom(8).hex(), time.time(), page, tasks)
-    write_whole(folder / _WAITING / f"{opening.id}.json", json.dumps(asdict(opening)))
+    _leave_waiting(folder, page, tasks)
     if not writer_of(folder):
         with suppress(UserError), writing(folder, "report") as journal:
             enter_openings(journal)
+
+
+def record_undealt(journal: Journal, page: str, tasks: Iterable[str]) -> None:
+    """With no pools nothing is held out, but what was shown may be later. It takes no lock."""
+    is_due = journal.length() and journal.last("pools") is None
+    if is_due and (new := sorted(set(tasks) - opened_tasks(journal))):
+        with suppress(UserError):  # nothing can be proven in a workspace that cannot be written
+            _leave_waiting(journal.folder, page, {UNDEALT: new})
 
 
 def enter_openings(journal: Journal) -> None:
@@ -88,6 +96,11 @@ def all_openings(journal: Journal) -> list[Opening]:
 
 def opened_tasks(journal: Journal) -> set[str]:
     return {task for each in all_openings(journal) for ids in each.tasks.values() for task in ids}
+
+
+def _leave_waiting(folder: Path, page: str, tasks: dict[str, list[str]]) -> None:
+    opening = Opening(os.urandom(8).hex(), time.time(), page, tasks)
+    write_whole(folder / _WAITING / f"{opening.id}.json", json.dumps(asdict(opening)))
 
 
 def _waiting(folder: Path) -> dict[Path, Opening]:

@@ -209,6 +209,7 @@ def _only_writer(folder: Path, command: str) -> Iterator[None]:
 
 def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
     path = folder / FILE
+    was_used = path.exists() and (folder / "pools.json").exists()
     try:
         uri = _uri(path) if writable or path.exists() else ""
         db = sqlite3.connect(uri, uri=True, check_same_thread=False)
@@ -216,6 +217,9 @@ def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
         if version > FORMAT:
             db.close()
             raise UserError(f"{path} has format {version}, from a newer skillratchet. Upgrade.")
+        if version == 0 and was_used:
+            db.close()
+            raise _unreadable(folder, "it is empty")
         if writable:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")

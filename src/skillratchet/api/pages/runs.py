@@ -20,7 +20,7 @@ from skillratchet.graphs.status import GraphRun
 from skillratchet.learning.audit.job import AuditResult
 from skillratchet.learning.results import LearnResult
 from skillratchet.video.results import Asked, VideoAnswer
-from skillratchet.workspace.activity import is_running, spending
+from skillratchet.workspace.activity import is_running, spending, told_status
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
 from skillratchet.workspace.versions import Versions
@@ -68,7 +68,8 @@ def _judged(journal: Journal, run: RunRecord, kind: type, result: dict[str, Any]
 
 
 def _progress(journal: Journal, run: RunRecord) -> Shows:
-    return {"result": logged_run(journal, run), "spending": spending(journal, run.number)}
+    shows = {"result": logged_run(journal, run), "spending": spending(journal, run.number)}
+    return shows | {"status": told_status(journal.folder)}
 
 
 def _video(journal: Journal, run: int, stored: dict[str, Any], ended: dict[str, Any]) -> Shows:

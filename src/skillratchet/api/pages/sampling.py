@@ -55,6 +55,10 @@ class Sample:
     has_pools: bool
     opened: dict[str, list[str]] = field(default_factory=dict)
 
+    @property
+    def shown(self) -> list[str]:
+        return [task.id for each in self.listings.values() for task in each.tasks]
+
 
 def sample(
     journal: Journal, sides: Sequence[Results], lists: Mapping[str, Scores], view: View

@@ -1,6 +1,8 @@
 """The pages that show single tasks: one run's results, and a comparison of two."""
 
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -8,13 +10,15 @@ from pydantic import TypeAdapter
 
 from skillratchet.api.comparing import read_sides
 from skillratchet.api.pages.page import Page
-from skillratchet.api.pages.sampling import View, sample
+from skillratchet.api.pages.sampling import Scores, View, sample
 from skillratchet.api.sources import Source
-from skillratchet.results.comparison import MOST_CATEGORIES, compare
+from skillratchet.core.errors import UserError
+from skillratchet.results.comparison import MOST_CATEGORIES, Comparison, compare
 from skillratchet.results.imported import Imported, overall_score
 from skillratchet.results.values import ResultRow, Results
 from skillratchet.runner.scoring_run import Run
 from skillratchet.workspace.journal import Journal
+from skillratchet.workspace.left_out import LEARNED
 from skillratchet.workspace.results import stored_rows
 from skillratchet.workspace.runs import RunRecord
 
@@ -41,14 +45,24 @@ def comparison_page(
 ) -> Page:
     sides = read_sides(a, b, settings)
     result = compare(*sides, None, None, same_ids)
+    lists = _flipped(result, "")
+    if learned := {task for side in sides for task in side.left_out.get(LEARNED, ())}:
+        # They are no evidence, but theirs are the traces that may be read.
+        rest = (replace(s, rows=[r for r in s.rows if r.id in learned], left_out={}) for s in sides)
+        with suppress(UserError):  # a side may have none of them
+            seen = compare(next(rest), next(rest), None, None, same_ids)
+            lists |= _flipped(seen, ", among the tasks that were learned from")
+    found = sample(journal, sides, lists, view)
+    name = f"{result.a.name} against {result.b.name}"
+    return Page("compare", name, {"result": result, "sample": found}, found.opened)
+
+
+def _flipped(result: Comparison, where: str) -> dict[str, Scores]:
     flips = {
         "Worse in B": result.flipped[: result.losses],
         "Better in B": result.flipped[result.losses :][::-1],
     }
-    lists = {title: {flip.id: [flip.a, flip.b] for flip in each} for title, each in flips.items()}
-    found = sample(journal, sides, lists, view)
-    name = f"{result.a.name} against {result.b.name}"
-    return Page("compare", name, {"result": result, "sample": found}, found.opened)
+    return {title + where: {f.id: [f.a, f.b] for f in each} for title, each in flips.items()}
 
 
 def _by_category(results: Results) -> list[dict[str, Any]]:

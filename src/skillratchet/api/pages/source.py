@@ -20,7 +20,7 @@ from skillratchet.core.values import Task
 from skillratchet.experiments.config import CONFIG
 from skillratchet.experiments.freezing import read_freeze
 from skillratchet.workspace.activity import is_running, last_active_run
-from skillratchet.workspace.held_out import record_opening
+from skillratchet.workspace.held_out import record_opening, record_undealt
 from skillratchet.workspace.journal import FILE, Journal
 from skillratchet.workspace.runs import all_runs, run_numbered
 
@@ -71,6 +71,8 @@ class Pages:
             raise UserError(f"{self.workspace} has no run {number or subject[0]}. It has {have}.")
         else:
             page = self.index(journal)
+        if sample := page.shows.get("sample"):
+            record_undealt(journal, page.name, sample.shown)
         if page.opened and (page.name, page.opened) not in self._recorded:
             record_opening(self.workspace, page.name, page.opened)
             self._recorded.append((page.name, page.opened))

@@ -15,7 +15,7 @@ from skillratchet.core.text import count
 from skillratchet.runner.cluster.connecting import connect
 from skillratchet.runner.cluster.crew import Crew
 from skillratchet.runner.cluster.link import Link
-from skillratchet.runner.cluster.parcels import lacking, pack_order, unpack_reply
+from skillratchet.runner.cluster.parcels import pack_order, unpack_reply
 from skillratchet.runner.site import Site, invocation
 from skillratchet.workspace.journal import Journal
 
@@ -102,9 +102,9 @@ class Cluster(Site):
             self._alone.discard(link)
             crew.changed.set()
             if reply is not None:
-                result, seconds = unpack_reply(reply)
+                result, seconds, lacking = unpack_reply(reply)
                 _on_the_way.set(time.monotonic() - began - seconds)
-                return self._delivered(link, result)
+                return self._delivered(link, result, lacking)
             link.held.discard(call_id)
             with suppress(OperationalError):
                 await crew.until(partial(self._is_settled, link))
@@ -114,13 +114,15 @@ class Cluster(Site):
             raise OperationalError(f"the process on {address} died during a call", billed=True)
         raise OperationalError(f"the worker {address} was lost during a call", billed=True)
 
-    def _delivered(self, link: Link, result: Any) -> Any:
-        if not isinstance(result, Exception):
-            return result
-        if missing := lacking(result):
-            self._crew.leave_out(link, f"it lacks {missing}.")
-            raise OperationalError(f"the worker {link.address} lacks {missing}", billed=True)
-        raise result
+    def _delivered(self, link: Link, result: Any, lacking: str | None) -> Any:
+        if lacking:
+            self._crew.leave_out(link, f"it lacks {lacking}.")
+            raise OperationalError(f"the worker {link.address} lacks {lacking}", billed=True)
+        if isinstance(result, OperationalError) and result.fatal:
+            result.args = (f"on the worker {link.address}: {result}",)
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     async def _place(self, order: bytes) -> Link:
         is_suspect = bool(self._suspects) and hash(order) in self._suspects

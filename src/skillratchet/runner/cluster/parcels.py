@@ -25,11 +25,12 @@ from skillratchet.core.files import read_bytes
 from skillratchet.core.identity import media_digest
 from skillratchet.core.secrets import Redactor, also_secret
 from skillratchet.core.text import as_text
-from skillratchet.core.values import Reply, Task
+from skillratchet.core.values import Reply, Score, Task
 from skillratchet.runner.meter import CallMeter
 
 _MISSING = re.compile(
-    r"No such file or directory: '(?P<quoted>.+?)'|(?P<bare>[^\s']+)'?: No such file"
+    r"""(?:such file or directory(?::|, open)|can't open file|Cannot find module) """
+    r"""'(?P<quoted>.+?)'|(?<![^\s'])(?P<bare>[^\s']+)'?: No such file"""
     r"|No module named '(?P<module>\w+)'"
 )
 _KNOWN_ERRORS = (OperationalError, StepLimitError, TimeLimitError, UserError)
@@ -56,6 +57,19 @@ class _Failed:
     fields: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _Need:
+    name: str
+    is_module: bool
+
+    @property
+    def is_here(self) -> bool:
+        return bool(find_spec(self.name)) if self.is_module else os.path.exists(self.name)  # noqa: PTH110
+
+    def __str__(self) -> str:
+        return "the module " * self.is_module + self.name
+
+
 def pack_order(part: str, method: str, arguments: Sequence[Any]) -> bytes:
     """A part that can move makes no request of its own, so its meter stays behind."""
     sent = [None if isinstance(each, CallMeter) else each for each in arguments]
@@ -75,30 +89,31 @@ async def fill_order(packed: bytes, parts: Mapping[str, Any], redact: Redactor) 
             costs = result.usd, result.tokens, result.turns
             result = Reply(as_text(result.output), as_text(result.trace), *costs)
         reply = pickle.dumps(result)
+        complaint = result.feedback if isinstance(result, Score) and result.value < 1 else ""
     except Exception as error:
-        reply = pickle.dumps(_failed(error, redact))
+        reply, complaint = pickle.dumps(_failed(error, redact)), f"{error}\n{trace_of(error)}"
+    lacks = [each for each in _named_as_missing(complaint) if not each.is_here]
     # An output is scored as it is, so a key that it quotes can only be masked afterwards.
-    return pickle.dumps((reply, redact.quoted_in(reply), time.monotonic() - began))
+    return pickle.dumps((reply, redact.quoted_in(reply), time.monotonic() - began, lacks))
 
 
-def unpack_reply(packed: bytes) -> tuple[Any, float]:
-    """The result or the error, and the seconds that it took."""
-    reply, secrets, seconds = pickle.loads(packed)
+def unpack_reply(packed: bytes) -> tuple[Any, float, str | None]:
+    """The result or the error, its seconds, and what it missed there that this machine has."""
+    reply, secrets, seconds, lacks = pickle.loads(packed)
     also_secret(secrets)
+    lacking = next((str(each) for each in lacks if each.is_here), None)
     if not isinstance(result := pickle.loads(reply), _Failed):
-        return result, seconds
+        return result, seconds, lacking
     error: Exception = Exception.__new__(type(result.name, (result.kind,), {}), result.message)
     vars(error).update(result.fields)
-    return error, seconds
+    return error, seconds, lacking
 
 
-def lacking(error: Exception) -> str | None:
-    """A file or module that the error misses on a worker, and that this machine has."""
-    for found in _MISSING.finditer(str(error)):
-        path, module = found["quoted"] or found["bare"], found["module"]
-        if os.path.exists(path) if path else find_spec(module):  # noqa: PTH110
-            return path or f"the module {module}"
-    return None
+def _named_as_missing(text: str) -> Iterator[_Need]:
+    """Files of the project are named from its top, since this copy may lie elsewhere."""
+    for found in _MISSING.finditer(text):
+        path = (found["quoted"] or found["bare"] or "").removeprefix(f"{Path.cwd()}/")
+        yield _Need(path or found["module"], is_module=not path)
 
 
 def _failed(error: Exception, redact: Redactor) -> _Failed:

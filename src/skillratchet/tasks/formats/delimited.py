@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -11,6 +12,8 @@ from skillratchet.core.errors import UserError
 from skillratchet.core.files import MAX_BYTES, read_text
 from skillratchet.tasks.formats.limits import MAX_CELLS, MAX_ROWS, check_shape
 from skillratchet.tasks.formats.rows import HEADER_WITHIN, Line, Row, header_rank, rows_below_header
+
+_RULE = re.compile(r"\|?(?::?-{3,}+:? *+\|?)++")
 
 
 def read(path: Path, known: set[str]) -> Iterator[Row]:
@@ -35,7 +38,22 @@ def read(path: Path, known: set[str]) -> Iterator[Row]:
     except UserError:
         # Tab-separated files are often written with no quoting, so a quote is just a character.
         quoting = csv.QUOTE_NONE
-    return rows_below_header(_lines(path, stream, separator, quoting), known)
+    if separator == "\t" and '"' in text and _is_a_row_a_line(text) and _has_long_cell(stream):
+        quoting = csv.QUOTE_NONE  # two stray quotes would make one cell of the rows between them
+    lines = _lines(path, stream, separator, quoting)
+    if separator == "|":  # a Markdown table has a rule under its header
+        lines = (line for line in lines if not _RULE.fullmatch("|".join(line[1])))
+    return rows_below_header(lines, known)
+
+
+def _is_a_row_a_line(text: str) -> bool:
+    tabs = {line.strip('"').strip().count("\t") for line in text.split("\n") if line.strip()}
+    return len(tabs) == 1 and tabs != {0}
+
+
+def _has_long_cell(stream: io.StringIO) -> bool:
+    stream.seek(0)
+    return any("\n" in cell for cells in csv.reader(stream, delimiter="\t") for cell in cells)
 
 
 def _lines(path: Path, stream: io.StringIO, separator: str, quoting: int) -> Iterator[Line]:

@@ -25,6 +25,8 @@ def read(path: Path, known: set[str]) -> Iterator[Row]:
     first = list(islice(values, 2))
     if len(first) == 1 and (start := _list_start(path, text, first[0][1], known)) is not None:
         first, values = [], _values(path, text, start, in_list=True)
+    elif len(first) == 1 and (records := _by_column(first[0][1], known)):
+        return (make_row(f"{name}, row {n}", each) for n, each in enumerate(records, 1))
     return (make_row(f"{name}, line {line}", value) for line, value in chain(first, values))
 
 
@@ -61,9 +63,21 @@ def _list_start(path: Path, text: str, document: Any, known: set[str]) -> int | 
     return None
 
 
+def _by_column(document: Any, known: set[str]) -> list[dict[str, Any]]:
+    """The rows of an object that has each column whole, as pandas and `datasets` write it."""
+    if not isinstance(document, dict) or not known.intersection(map(column_key, document)):
+        return []
+    if not all(isinstance(each, dict | list) for each in document.values()):
+        return []
+    columns = [c if isinstance(c, dict) else dict(enumerate(c)) for c in document.values()]
+    if any(each.keys() != columns[0].keys() for each in columns):
+        return []
+    return [dict(zip(document, (each[n] for each in columns), strict=True)) for n in columns[0]]
+
+
 def _values(path: Path, text: str, at: int, in_list: bool = False) -> Iterator[tuple[int, Any]]:
     """Each JSON value from `at` on, with the line on which it starts."""
-    decoder, line, counted = json.JSONDecoder(object_pairs_hook=_without_repeats), 1, 0
+    decoder, line, counted = json.JSONDecoder(object_pairs_hook=without_repeats), 1, 0
     while (gap := _BETWEEN.match(text, at)) and (at := gap.end()) < len(text):
         if in_list and text[at] == "]":
             return
@@ -85,7 +99,7 @@ def _values(path: Path, text: str, at: int, in_list: bool = False) -> Iterator[t
         yield line, value
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     for name, value in pairs if len(record) < len(pairs) else ():
         if record[name] != value:

@@ -44,20 +44,39 @@ def rows_below_header(lines: Iterable[Line], known: set[str]) -> Iterator[Row]:
         return
     ranks = [header_rank(cells, known) for _, cells in first]
     top = max(range(len(ranks)), key=lambda index: (min(ranks[index][0], 2), -index))
-    origin, header = first[top][0], [as_text(cell).strip() for cell in first[top][1]]
-    named = [index for index, name in enumerate(header) if name]
-    titles, width = [header[index] for index in named], named[-1] + 1
-    names = _keys(origin, tuple(titles))
+    named, names = _header(*first[top])
     for origin, cells in chain(first[top + 1 :], filled):
-        if len(cells) > width and _has_text(cells[width:]):
+        if _starts_like_name(cells[0], names) and _is_header(cells, names):
+            named, names = _header(origin, cells)  # files were joined, and its order may differ
+            continue
+        if len(cells) > (width := named[-1] + 1) and _has_text(cells[width:]):
             raise UserError(
                 f"{origin}: more cells than the header has names ({len(named)}). "
                 "Name the column, or put quotes around text that holds the separator."
             )
         if not len(cells) == width == len(named):
             cells = [cells[index] if index < len(cells) else None for index in named]
-        if as_text(cells[0]).strip() != titles[0] or [as_text(c).strip() for c in cells] != titles:
-            yield Row(origin, dict(zip(names, cells, strict=True)), names)
+        yield Row(origin, dict(zip(names, cells, strict=True)), names)
+
+
+def _header(origin: str, cells: Sequence[Any]) -> tuple[list[int], dict[str, str]]:
+    """The places of the columns that have a name, and those names."""
+    titles = {index: title for index, cell in enumerate(cells) if (title := _title(cell))}
+    return list(titles), _keys(origin, tuple(titles.values()))
+
+
+def _title(cell: Any) -> str:
+    text = as_text(cell).strip()
+    return text[1:].strip('"') if text.startswith("\ufeff") else text
+
+
+def _starts_like_name(cell: Any, names: Mapping[str, str]) -> bool:
+    return not (title := _title(cell)) or column_key(title[:_LONGEST_NAME]) in names
+
+
+def _is_header(cells: Sequence[Any], names: Mapping[str, str]) -> bool:
+    found = [column_key(title[:_LONGEST_NAME]) for cell in cells if (title := _title(cell))]
+    return sorted(found) == sorted(names)
 
 
 def _has_text(cells: Sequence[Any]) -> bool:
