@@ -1,6 +1,6 @@
 import json
 import sqlite3
-import sys
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -8,11 +8,6 @@ import pytest
 import toy
 
 import skillratchet as sr
-
-if sys.version_info >= (3, 14):
-    import zipfile
-else:
-    from backports.zstd import zipfile
 
 
 def imported(name, text, part="", **settings):

@@ -406,6 +406,20 @@ def test_functions_made_with_other_constants_do_not_share_a_finished_result():
     assert [sr.run(echoes(1), echo, scorer=at_least(n)).score for n in (1, 100)] == [1, 0]
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    class Sayer:
+        client: Client  # noqa: F821
+
+        def __call__(self, task: Task, skill: Skill) -> str:  # noqa: F821
+            return task.input
+
+    def scorer(task: Task, output: str) -> Score:  # noqa: F821
+        return output == task.answer
+
+    runs = [sr.run(echoes(2), Sayer(), scorer=scorer) for _ in range(2)]
+    assert [(run.score, run.reused) for run in runs] == [(1, False), (1, True)]
+
+
 def test_a_masked_copy_of_an_output_is_never_scored():
     url, faults = "postgres://app:password@db/x", [sr.OperationalError("down", fatal=True)]
 

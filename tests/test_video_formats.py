@@ -119,7 +119,9 @@ def test_a_result_file_in_the_official_template_s_style_is_imported():
         return f'{{"video_id": "00{n}", "questions": [\n{asked},\n}},\n],\n}},'
 
     responses = ["Best answer: C", "C, ]", "", "D. A zebra."]
-    Path("theirs.json").write_text("[" + "\n".join(map(video, range(4), responses)) + "]")
+    Path("theirs.json").write_text(
+        "[" + "\n".join(map(video, range(4), responses, strict=True)) + "]"
+    )
     done = sr.import_run("theirs.json")
     assert (done.score, done.tasks, done.unanswered) == (0.5, 4, 1)
 

@@ -1,13 +1,12 @@
 """A user's Python function as the agent."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from skillratchet.core.calling import call_user, check_signature
+from skillratchet.core.calling import call_user, check_signature, signature_of
 from skillratchet.core.errors import OperationalError
 from skillratchet.core.identity import digest, name_of, source_digest
 from skillratchet.core.protocols import Meter, Model
@@ -27,7 +26,7 @@ class FunctionAgent:
     @property
     def returns_only_text(self) -> bool:
         with suppress(ValueError):
-            return inspect.signature(self.function).return_annotation in (str, "str")
+            return signature_of(self.function).return_annotation in (str, "str")
         return False
 
     async def act(self, task: Task, skill: Skill, meter: Meter) -> Reply:

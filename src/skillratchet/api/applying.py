@@ -1,11 +1,11 @@
 """`apply`: the one command that writes the user's skill."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from skillratchet.api.settings import DEFAULT_WORKSPACE
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.values import Skill
 from skillratchet.skills.storage import places, read_file, read_skill, write_skill
 from skillratchet.workspace.journal import reading, writing
@@ -27,8 +27,8 @@ def apply(
     version: str | None = None,
     *,
     candidate: bool = False,
-    to: str | os.PathLike[str] | None = None,
-    workspace: str | os.PathLike[str] = DEFAULT_WORKSPACE,
+    to: StrPath | None = None,
+    workspace: StrPath = DEFAULT_WORKSPACE,
 ) -> Applied:
     """Write a version, by default the current one, to the skill's file or to `to`.
 

@@ -1,6 +1,5 @@
 """`experiment new`, `check`, `plan` and `freeze`: all that comes before the first result."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -12,7 +11,7 @@ from skillratchet.agents.coding.room import try_out
 from skillratchet.agents.coding.trees import LITTER
 from skillratchet.api.experiment_setup import Setup
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import write_whole
+from skillratchet.core.files import StrPath, write_whole
 from skillratchet.experiments.checking import ExperimentCheck, FixtureCheck, Probe
 from skillratchet.experiments.config import CALIBRATION_REPEATS, Target
 from skillratchet.experiments.freezing import FILE, write_freeze
@@ -24,7 +23,6 @@ from skillratchet.workspace.journal import FILE as JOURNAL
 from skillratchet.workspace.journal import reading, writing
 from skillratchet.workspace.runs import begin_run
 
-Folder = str | os.PathLike[str]
 SHIPPED = Path(experiments.__file__).parent / "shipped"
 _CALLS_TO_TELL = 4
 
@@ -47,7 +45,7 @@ class Frozen:
     fixtures: list[FixtureCheck]
 
 
-def new_experiment(folder: Folder, source: str = "ab") -> Created:
+def new_experiment(folder: StrPath, source: str = "ab") -> Created:
     """Copy a shipped experiment, `ab` or `lesson-transfer`, into a new or empty folder."""
     names, path = sorted(each.name for each in SHIPPED.iterdir()), Path(folder)
     if source not in names:
@@ -65,7 +63,7 @@ def new_experiment(folder: Folder, source: str = "ab") -> Created:
 
 
 def check_experiment(
-    folder: Folder = ".", *, probe: bool = False, **settings: Any
+    folder: StrPath = ".", *, probe: bool = False, **settings: Any
 ) -> ExperimentCheck:
     """Run each fixture's solutions against its tests. `probe` also pays for one call a target."""
     setup = Setup(Path(folder), settings | {"cluster": None})  # it checks this machine
@@ -79,7 +77,7 @@ def check_experiment(
 
 
 def plan_experiment(
-    folder: Folder = ".", *, calibrate: bool = False, **settings: Any
+    folder: StrPath = ".", *, calibrate: bool = False, **settings: Any
 ) -> ExperimentPlan:
     """Count calls and cost, and the chance of detecting a gain. It needs no key or sandbox."""
     setup = Setup(Path(folder), settings)
@@ -90,7 +88,7 @@ def plan_experiment(
     return plan_of(setup.study, repeats, prices, setup.rigging.usd)
 
 
-def freeze_experiment(folder: Folder = ".", **settings: Any) -> Frozen:
+def freeze_experiment(folder: StrPath = ".", **settings: Any) -> Frozen:
     """Check the fixtures, and write freeze.json."""
     setup = Setup(path := Path(folder), settings)
     files, fixtures = setup.hashes, _check(setup)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from skillratchet.agents.coding.command import Command
 from skillratchet.agents.coding.preflight import refuse_flawed
@@ -25,7 +25,6 @@ from skillratchet.tasks.scorers.matching import ByTask
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord
 
-T = TypeVar("T")
 OVERRIDES = (
     "budget",
     "concurrency",
@@ -95,7 +94,9 @@ class Setup:
         ]
         return hashes(self.study, scripts)
 
-    def execute(self, journal: Journal, run: RunRecord, job: Callable[[Runner], Awaitable[T]]) -> T:
+    def execute[T](
+        self, journal: Journal, run: RunRecord, job: Callable[[Runner], Awaitable[T]]
+    ) -> T:
         rigging = self.rigging
         return rigging.execute(journal, run, rigging.budget, job)
 

@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from skillratchet.api.experiment_folders import Folder
 from skillratchet.api.experiment_setup import Setup
 from skillratchet.api.resume import resume_notes
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import write_whole
+from skillratchet.core.files import StrPath, write_whole
 from skillratchet.core.secrets import Redactor
 from skillratchet.experiments.config import CALIBRATION_REPEATS, read_config
 from skillratchet.experiments.freezing import (
@@ -41,7 +40,7 @@ _NOT_FOR_GIT = "trees/\nwriter.*\njournal.sqlite*\n"
 
 
 def run_experiment(
-    folder: Folder = ".", *, calibrate: bool = False, fresh: bool = False, **settings: Any
+    folder: StrPath = ".", *, calibrate: bool = False, fresh: bool = False, **settings: Any
 ) -> Verdict:
     """Run a frozen experiment, or go on with it. Other keywords are settings, such as `budget`."""
     read_config(path := Path(folder))
@@ -80,7 +79,7 @@ def run_experiment(
     return replace(experiment_verdict(output), stopped=stopped, reused=is_over)
 
 
-def experiment_verdict(folder: Folder = ".", *, calibrate: bool = False) -> Verdict:
+def experiment_verdict(folder: StrPath = ".", *, calibrate: bool = False) -> Verdict:
     """Write verdict.md and verdict.json. `folder` is the experiment's, or an output folder."""
     path = Path(folder)
     output = path if (path / FILE).exists() else read_freeze(path).output(path, calibrate)

@@ -1,7 +1,6 @@
 """`export`: a version as an Agent Skills folder, or a run's results as a file."""
 
 import json
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from skillratchet.api.settings import check_settings
 from skillratchet.api.skill_export import ExportedSkill, export_skill
 from skillratchet.api.sources import Source, from_workspace, is_file
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import count
 from skillratchet.results.imported import Imported, overall_score
@@ -48,7 +48,7 @@ def export(
     source: Source | None = None,
     tasks: TaskSource | None = None,
     *,
-    to: str | os.PathLike[str],
+    to: StrPath,
     format: str | None = None,
     candidate: bool = False,
     description: str | None = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -13,9 +12,6 @@ from skillratchet.workspace.held_out import enter_openings
 from skillratchet.workspace.journal import Journal, reading, writing
 from skillratchet.workspace.runs import RunRecord
 
-R = TypeVar("R")
-S = TypeVar("S", bound="Start")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Start:
@@ -25,13 +21,13 @@ class Start:
     run: RunRecord | None
     plan: Plan
 
-    def stored(self, kind: type[R]) -> R | None:
+    def stored[R](self, kind: type[R]) -> R | None:
         result = self.run and self.run.result
         return TypeAdapter(kind).validate_python(result | {"reused": True}) if result else None
 
 
 @fewer_collections()
-def carry_out(
+def carry_out[R, S: Start](
     project: Rigging,
     decide: Callable[[Journal], S],
     go: Callable[[Journal, S], R],

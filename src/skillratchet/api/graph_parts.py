@@ -30,7 +30,7 @@ def graph_arguments(settings: Settings) -> tuple[Any, dict[str, str], Path]:
 
 
 class GraphParts:
-    def __init__(self, settings: Settings, parts: "Parts") -> None:
+    def __init__(self, settings: Settings, parts: Parts) -> None:
         self._settings, self._parts = settings, parts
         self.workflow, self.warnings = load_workflow(*graph_arguments(settings))
         self.skills = NodeSkills(self.workflow.tree)

@@ -20,6 +20,7 @@ from skillratchet.api.resume import resume_notes
 from skillratchet.api.rigging import Rigging
 from skillratchet.api.settings import check_settings, portable
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.values import Task
@@ -37,7 +38,7 @@ def run_graph(
     graph: GraphSource | None = None,
     input: str = "",
     *,
-    workdir: str | os.PathLike[str] | None = None,
+    workdir: StrPath | None = None,
     again: bool = False,
     run: int | None = None,
     **settings: Any,

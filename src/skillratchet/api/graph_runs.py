@@ -1,6 +1,5 @@
 """`graph lint`, `graph status` and `graph retry`, which run no node."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from skillratchet.api.resume import spent_on
 from skillratchet.api.settings import DEFAULT_WORKSPACE
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_bytes
+from skillratchet.core.files import StrPath, read_bytes
 from skillratchet.core.secrets import Redactor
 from skillratchet.graphs import job, stepping
 from skillratchet.graphs.problems import Lint
@@ -19,7 +18,6 @@ from skillratchet.workspace.journal import Journal, reading, writer_of, writing
 from skillratchet.workspace.runs import RunRecord, all_runs
 
 COMMAND = "graph run"
-PathLike = str | os.PathLike[str]
 
 
 class LinkOutsideError(UserError):
@@ -31,7 +29,7 @@ def lint_graph(graph: GraphSource, params: Mapping[str, Any] | None = None) -> L
     return linted(graph, {name: str(value) for name, value in (params or {}).items()}, Path())[1]
 
 
-def graph_status(run: int | None = None, *, workspace: PathLike = DEFAULT_WORKSPACE) -> GraphRun:
+def graph_status(run: int | None = None, *, workspace: StrPath = DEFAULT_WORKSPACE) -> GraphRun:
     """Where the last graph run stands, or that `run`. It can be read while the run goes on."""
     with reading(Path(workspace)) as journal:
         return graph_run(journal, latest_run(journal, run))
@@ -43,7 +41,7 @@ def retry_node(
     *,
     steps: int = stepping.STEPS_A_RETRY,
     run: int | None = None,
-    workspace: PathLike = DEFAULT_WORKSPACE,
+    workspace: StrPath = DEFAULT_WORKSPACE,
 ) -> GraphRun:
     """Make a blocked node ready, and grant further `steps` back. `run_graph` then goes on."""
     if type(steps) is not int or steps < 0:

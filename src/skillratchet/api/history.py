@@ -1,6 +1,5 @@
 """`log`: the versions with their evidence, and what else happened."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from skillratchet.api import graph_runs
 from skillratchet.api.resume import spent_on
 from skillratchet.api.settings import DEFAULT_WORKSPACE
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.text import count_tokens
 from skillratchet.experiments import records
 from skillratchet.experiments.verdict import verdict_of
@@ -22,7 +22,7 @@ from skillratchet.workspace.runs import RunRecord, all_runs
 from skillratchet.workspace.versions import Versions
 
 
-def log(workspace: str | os.PathLike[str] = DEFAULT_WORKSPACE) -> Log:
+def log(workspace: StrPath = DEFAULT_WORKSPACE) -> Log:
     """The workspace's versions, runs and applies. It can be read while a run goes on."""
     if not (Path(workspace) / FILE).exists():
         raise UserError(f"{workspace}: no workspace here yet. `run` or `learn` makes one.")

@@ -12,6 +12,7 @@ from skillratchet.api.rigging import load_skill
 from skillratchet.api.settings import check_settings
 from skillratchet.api.sources import scored_now
 from skillratchet.core.errors import Stopped
+from skillratchet.core.files import StrPath
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.values import Score, Skill
@@ -27,9 +28,7 @@ from skillratchet.workspace.runs import RunRecord, begin_run, end_run, find_run
 from skillratchet.workspace.versions import Versions
 
 
-def import_run(
-    file: str | os.PathLike[str], tasks: TaskSource | None = None, **settings: Any
-) -> Imported:
+def import_run(file: StrPath, tasks: TaskSource | None = None, **settings: Any) -> Imported:
     """Record another tool's results, or score bare predictions against the `tasks`.
 
     `skill` is the one that the results were made with. Other keywords are settings.

@@ -59,14 +59,14 @@ class Parts:
         self.own_teacher: Any = None
         self.coding: CodingParts | None = None  # once a part needs the sandbox
 
-    def need_coding(self) -> "CodingParts":
+    def need_coding(self) -> CodingParts:
         from skillratchet.api.coding_parts import CodingParts
 
         self.coding = self.coding or CodingParts(self._settings)
         return self.coding
 
     @cached_property
-    def graph(self) -> "GraphParts | None":
+    def graph(self) -> GraphParts | None:
         given = self._settings.agent
         if not is_graph(given):
             return None
@@ -75,7 +75,7 @@ class Parts:
         return GraphParts(self._settings, self)
 
     @cached_property
-    def video(self) -> "VideoParts | None":
+    def video(self) -> VideoParts | None:
         if not is_video(self._settings.agent):
             return None
         from skillratchet.api.video_parts import VideoParts

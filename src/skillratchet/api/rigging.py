@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from skillratchet.agents.function import FunctionAgent
 from skillratchet.api.parts import Parts
@@ -30,7 +30,6 @@ from skillratchet.skills.storage import read_skill
 from skillratchet.workspace.journal import Journal, writing
 from skillratchet.workspace.runs import RunRecord, begin_run
 
-T = TypeVar("T")
 Movable = dict[str, Any]  # parts that can run on a cluster's workers, by name
 DEFAULT_USD = 2.0
 
@@ -136,7 +135,7 @@ class Rigging:
         for note in notes:
             self.progress.note(note)
 
-    def execute(
+    def execute[T](
         self,
         journal: Journal,
         run: RunRecord,
@@ -176,7 +175,7 @@ class Rigging:
             self.spend = replace(runner.account.spend)
             self.progress.clear()
 
-    def execute_aside(self, job: Callable[[Runner], Awaitable[T]]) -> T:
+    def execute_aside[T](self, job: Callable[[Runner], Awaitable[T]]) -> T:
         """For a check that costs nothing, and leaves no record."""
         with TemporaryDirectory() as scratch, writing(Path(scratch), "check") as journal:
             return self.execute(journal, begin_run(journal, "check", "", {}), Budget(), job)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -11,7 +11,6 @@ from skillratchet.core.errors import UserError, reworded
 from skillratchet.core.text import did_you_mean
 from skillratchet.models.spec import Dollars, ModelOptions
 
-T = TypeVar("T")
 DEFAULT_WORKSPACE = Path(".skillratchet")
 Positive = Annotated[int, Field(gt=0)]
 
@@ -73,7 +72,7 @@ class Settings(BaseModel):
     def _no_cluster(cls, value: str | None) -> str | None:
         return None if value == "none" else value
 
-    def own(self, name: str, otherwise: T) -> T:
+    def own[T](self, name: str, otherwise: T) -> T:
         """The setting if the user gave it, and else a default that suits the caller better."""
         return getattr(self, name) if name in self.model_fields_set else otherwise
 

@@ -10,7 +10,7 @@ from typing import Any
 from skillratchet.api.project import Project
 from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings, portable
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_bytes, write_whole
+from skillratchet.core.files import StrPath, read_bytes, write_whole
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.values import Skill
@@ -25,7 +25,6 @@ from skillratchet.workspace.runs import run_numbered
 from skillratchet.workspace.snapshots import FOLDER, FORMAT, RECORDS, About, Opened, Snapshot
 from skillratchet.workspace.versions import Versions
 
-PathLike = str | os.PathLike[str]
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -45,7 +44,7 @@ def save_snapshot(
     name: str | None = None,
     *,
     description: str = "",
-    to: PathLike | None = None,
+    to: StrPath | None = None,
     with_tasks: bool = True,
     **settings: Any,
 ) -> Snapshot:
@@ -72,7 +71,7 @@ def save_snapshot(
     return replace(about.snapshot, path=str(path))
 
 
-def list_snapshots(workspace: PathLike = DEFAULT_WORKSPACE) -> Snapshots:
+def list_snapshots(workspace: StrPath = DEFAULT_WORKSPACE) -> Snapshots:
     """Those in the workspace, and those that it saved elsewhere and that are still there."""
     with reading(folder := Path(workspace)) as journal:
         places = [folder.resolve() / each.body["path"] for each in journal.records("snapshot")]
@@ -84,7 +83,7 @@ def list_snapshots(workspace: PathLike = DEFAULT_WORKSPACE) -> Snapshots:
 
 
 def restore_snapshot(
-    snapshot: PathLike, tasks: TaskSource | None = None, **settings: Any
+    snapshot: StrPath, tasks: TaskSource | None = None, **settings: Any
 ) -> Restored:
     """Start the `workspace` from a snapshot. `tasks` are checked against it, now or at each use."""
     opened = find_snapshot(snapshot)
@@ -92,7 +91,7 @@ def restore_snapshot(
     return restore(opened, check_settings(settings).workspace)
 
 
-def find_snapshot(given: PathLike, workspace: Path = DEFAULT_WORKSPACE) -> Opened:
+def find_snapshot(given: StrPath, workspace: Path = DEFAULT_WORKSPACE) -> Opened:
     """A file, or the name of one of that workspace's."""
     path = Path(given)
     if not path.exists() and _NAME.fullmatch(str(given)):

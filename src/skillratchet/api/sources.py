@@ -10,6 +10,7 @@ from typing import Any
 
 from skillratchet.api.project import Project
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.text import without_thinking
 from skillratchet.results.imported import Imported
 from skillratchet.results.predictions import with_scores
@@ -22,7 +23,7 @@ from skillratchet.workspace.results import stored_results
 from skillratchet.workspace.runs import all_runs, run_numbered
 from skillratchet.workspace.versions import Version, Versions
 
-Source = Run | Imported | int | str | os.PathLike[str]
+Source = Run | Imported | int | StrPath
 _RUN = re.compile(r"(?:run[ :-]?|r)?(\d{1,9})|last|latest", re.IGNORECASE)
 _VERSION = re.compile(r"v\d+", re.IGNORECASE)
 _SCORING = ("run", "import")

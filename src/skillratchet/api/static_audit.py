@@ -6,10 +6,11 @@ from typing import Any
 
 from skillratchet.api.settings import check_settings
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.repos.static.findings import StaticAudit, static_audit
 
 
-def audit_static(skill: str | os.PathLike[str], **settings: Any) -> StaticAudit:
+def audit_static(skill: StrPath, **settings: Any) -> StaticAudit:
     """Read a skill's file or folder against its repository. It needs no model, and writes nothing.
 
     Of the settings, `workspace` and `tasks` show which lessons have lost their tasks.

@@ -13,7 +13,7 @@ from skillratchet.api.flow import Start, carry_out
 from skillratchet.api.plan import TEACHER_TOKENS, Plan
 from skillratchet.api.rigging import Rigging
 from skillratchet.core.errors import Stopped, UserError
-from skillratchet.core.files import read_bytes, write_whole
+from skillratchet.core.files import StrPath, read_bytes, write_whole
 from skillratchet.core.identity import digest
 from skillratchet.core.secrets import Redactor
 from skillratchet.core.text import count, placeholders
@@ -35,11 +35,11 @@ _NOT_USED = ("tasks", "agent", "skill", "scorer", "teacher", "rubric", "tools")
 
 
 def tasks_from_git(
-    repo: str | os.PathLike[str] = ".",
+    repo: StrPath = ".",
     *,
     test: str,
     setup: str = "",
-    out: str | os.PathLike[str] | None = None,
+    out: StrPath | None = None,
     revisions: str = "HEAD",
     commits: int = 500,
     test_files: Sequence[str] = (),
@@ -88,7 +88,7 @@ class _Call:
         repo: Path,
         recipe: Recipe,
         writer: str | None,
-        out: str | os.PathLike[str] | None,
+        out: StrPath | None,
         again: bool,
     ) -> None:
         self._rigging, self._repo, self._recipe, self._again = (

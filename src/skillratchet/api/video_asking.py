@@ -11,9 +11,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from skillratchet.api.new_files import write_file
-from skillratchet.api.video_indexing import Place, VideoJob
+from skillratchet.api.video_indexing import VideoJob
 from skillratchet.core.errors import StepLimitError, UserError
 from skillratchet.core.faults import describe
+from skillratchet.core.files import StrPath
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Meter
 from skillratchet.core.values import Task
@@ -29,11 +30,11 @@ from skillratchet.video.tree import Tree
 
 
 def ask_video(
-    file: Place,
+    file: StrPath,
     question: str,
     *,
     model: str | None = None,
-    subtitles: Place | None = None,
+    subtitles: StrPath | None = None,
     again: bool = False,
     **settings: Any,
 ) -> VideoAnswer:
@@ -92,9 +93,9 @@ def _asked(question: str, entry: Entry, tree: Tree, said: dict[str, Any], worksp
 
 
 def write_video_questions(
-    path: Place,
+    path: StrPath,
     *,
-    out: Place = "questions.jsonl",
+    out: StrPath = "questions.jsonl",
     per_video: int = 3,
     model: str | None = None,
     **settings: Any,

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from skillratchet.api.parts import is_video
 from skillratchet.api.rigging import Movable, Rigging
 from skillratchet.api.video_parts import VideoParts
 from skillratchet.core.errors import Stopped, UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.identity import digest
 from skillratchet.core.protocols import Model
 from skillratchet.models.local_vision import sense
@@ -27,8 +28,6 @@ from skillratchet.video.tree import Tree
 from skillratchet.workspace.journal import writing
 from skillratchet.workspace.runs import begin_run, end_run, unfinished_run
 
-T = TypeVar("T")
-Place = str | os.PathLike[str]
 SPEECH, EMBEDDER = "openai/whisper-base", "sentence-transformers/all-MiniLM-L6-v2"
 _LOCAL_AT_ONCE = 2  # they take turns anyway, and a Ctrl-C waits for all that have begun
 
@@ -47,7 +46,7 @@ class VideoJob:
         assert self.rigging.parts.video
         self.parts: VideoParts = self.rigging.parts.video
 
-    def run(
+    def run[T](
         self, identity: Any, models: Sequence[Model | None], job: Callable[[Runner], Awaitable[T]]
     ) -> tuple[T | None, dict[str, Any]]:
         """What the job gave unless it was stopped, and the fields that every result has."""
@@ -74,7 +73,7 @@ class VideoJob:
 
     def senses(
         self,
-        subtitles: Place | None = None,
+        subtitles: StrPath | None = None,
         speech: str = SPEECH,
         embedder: str = EMBEDDER,
         screen_text: bool = True,
@@ -105,9 +104,9 @@ class VideoJob:
 
 
 def index_videos(
-    path: Place,
+    path: StrPath,
     *,
-    subtitles: Place | None = None,
+    subtitles: StrPath | None = None,
     speech: str = SPEECH,
     embedder: str = EMBEDDER,
     screen_text: bool = True,

@@ -31,7 +31,7 @@ STEPS, _OPEN_TREES = 15, 64
 
 
 class VideoParts:
-    def __init__(self, settings: Settings, parts: "Parts") -> None:
+    def __init__(self, settings: Settings, parts: Parts) -> None:
         self._settings, self._parts = settings, parts
         self.index = settings.video_index or settings.workspace / "videos"
         self.entry = cache(lambda video: Entry(self.index, Path(video)))

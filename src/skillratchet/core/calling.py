@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import time
+from annotationlib import Format
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -21,11 +22,16 @@ _quick: set[int] = set()
 _awaited: set[object] = set()
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """With its annotations as text, since they may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.STRING)
+
+
 def check_signature(function: Any, role: str, *parameters: str) -> None:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise UserError(f"The {role} {name_of(function)} must return its result, not yield it.")
     try:
-        inspect.signature(function).bind(*parameters)
+        signature_of(function).bind(*parameters)
     except TypeError as error:
         wanted = ", ".join(parameters)
         raise UserError(f"The {role} {name_of(function)} must take ({wanted}): {error}.") from error

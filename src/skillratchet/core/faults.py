@@ -128,9 +128,9 @@ def _retry_after(error: BaseException) -> float | None:
     for value in (*_found(error, "retry_after"), *sent, *_RETRY_DELAY.findall(str(error))):
         try:
             return max(0.0, float(value))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             try:
                 return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-            except (TypeError, ValueError, AttributeError):
+            except TypeError, ValueError, AttributeError:
                 continue
     return None

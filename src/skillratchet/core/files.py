@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillratchet.core.errors import UserError
 
+type StrPath = str | os.PathLike[str]
 MAX_BYTES = 512 << 20
 
 

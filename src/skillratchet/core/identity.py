@@ -46,7 +46,7 @@ def source_digest(thing: Any) -> str:
     try:
         # Two lambdas on one line have one source, and a prompt's functions have none.
         source = None if thing.__name__ == "<lambda>" else inspect.getsource(thing)
-    except (OSError, TypeError):
+    except OSError, TypeError:
         source = None
     return digest(source or getattr(thing, "__code__", thing))
 

@@ -21,7 +21,7 @@ class Shelf:
         weakref.finalize(self, file.close)
         return file.fileno()
 
-    def put(self, text: str) -> "Shelved | None":
+    def put(self, text: str) -> Shelved | None:
         """None if the text is better kept in memory, or the disk has no room."""
         self._kept += len(text)
         if len(text) < _SHORT or self._kept < IN_MEMORY:

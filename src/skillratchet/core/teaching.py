@@ -79,7 +79,7 @@ class Case:
     feedback: str = ""
     trace: str = ""
     diagnosis: Diagnosis | None = None
-    nearby: tuple["Case", ...] = ()
+    nearby: tuple[Case, ...] = ()
     rejected: tuple[Rejected, ...] = ()
 
 

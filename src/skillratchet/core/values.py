@@ -33,7 +33,7 @@ class Task:
     origin: str = field(default="", compare=False)
     given_mark: str = field(default="", compare=False, repr=False)  # before settings changed it
 
-    def for_agent(self) -> "Task":
+    def for_agent(self) -> Task:
         """All that an agent may see."""
         return Task(
             self.id,
@@ -169,7 +169,7 @@ class Rollout:
             vars(self)["_shelved"] = shelved
             del vars(self)["trace"]
 
-    def changed(self, **changes: Any) -> "Rollout":
+    def changed(self, **changes: Any) -> Rollout:
         """As `dataclasses.replace`, which would fetch a shelved trace."""
         vars(copy := object.__new__(Rollout)).update(vars(self), **changes)
         return copy

@@ -146,7 +146,7 @@ def _subset_totals(rows: Floats) -> Floats:
 
     def totals() -> Floats:
         if _ROWS_A_KIND * len(kinds) < len(rows):
-            return rng.binomial(counts, 0.5, (_DRAWS_AT_ONCE, len(kinds))) @ kinds
+            return np.asarray(rng.binomial(counts, 0.5, (_DRAWS_AT_ONCE, len(kinds))) @ kinds)
         bits = rng.integers(256, size=(_DRAWS_AT_ONCE, len(rows) // 8 + 1), dtype=np.uint8)
         return np.asarray(np.unpackbits(bits, axis=1, count=len(rows)) @ in_order)
 

@@ -1,7 +1,7 @@
 """An experiment's three kinds of file: its config, its hypotheses and its fixtures."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -9,7 +9,6 @@ from skillratchet.core.errors import UserError, reworded
 from skillratchet.core.text import did_you_mean
 from skillratchet.core.toml import read_toml
 
-M = TypeVar("M", bound=BaseModel)
 Role = Literal["positive", "unrelated", "stale"]
 Text = Annotated[str, Field(pattern=r"\S")]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -127,11 +126,11 @@ def read_config(folder: Path) -> Config:
     return _checked(Config, path, given | {"settings": settings})
 
 
-def read_table(kind: type[M], path: Path) -> M:
+def read_table[M: BaseModel](kind: type[M], path: Path) -> M:
     return _checked(kind, path, read_toml(path)[0])
 
 
-def _checked(kind: type[M], path: Path, given: dict[str, Any]) -> M:
+def _checked[M: BaseModel](kind: type[M], path: Path, given: dict[str, Any]) -> M:
     try:
         return kind.model_validate(given)
     except ValidationError as error:

@@ -1,7 +1,6 @@
 """What an experiment writes to its journal, from which alone the verdict is made."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -9,7 +8,6 @@ from skillratchet.experiments.config import Hypotheses
 from skillratchet.workspace.journal import Journal
 from skillratchet.workspace.runs import RunRecord, all_runs
 
-T = TypeVar("T")
 COMMAND = "experiment"
 ARMS = ("control", "treatment")
 
@@ -85,7 +83,7 @@ class Earlier:
     delta: float | None = None
 
 
-def stored(journal: Journal, run: int, kind: type[T]) -> list[T]:
+def stored[T](journal: Journal, run: int, kind: type[T]) -> list[T]:
     bodies = [record.body for record in journal.records(kind.__name__.lower(), run=run)]
     return TypeAdapter(list[kind]).validate_python(bodies)  # type: ignore[valid-type]
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_uppercase as LETTERS
 from tempfile import TemporaryDirectory
 
 from skillratchet.core.bill import Bill
@@ -22,6 +21,7 @@ from skillratchet.graphs.status import ending
 from skillratchet.graphs.workflow import Workflow
 from skillratchet.skills.layout import BLAME
 from skillratchet.skills.storage import folder_files
+from skillratchet.tasks.options import with_letters
 
 _AT_ONCE = 32
 
@@ -172,6 +172,4 @@ def _suspects(state: State) -> list[str]:
 
 
 def _as_goal(task: Task) -> Task:
-    lettered = len(task.options) <= len(LETTERS)
-    options = map("{}. {}".format, LETTERS, task.options) if lettered else task.options
-    return replace(task, input="\n".join([task.input, *options]))
+    return replace(task, input="\n".join([task.input, *with_letters(task.options)]))

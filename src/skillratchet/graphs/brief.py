@@ -26,7 +26,7 @@ def _shown(file: Handed, tokens: int) -> str:
     try:
         with file.path.open(encoding="utf-8") as opened:
             text = keep_ends(opened.read(1 << 20), tokens).strip()
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         text = "(not text)"
     return f'<input name="{file.name}" from="{file.producer}">\n{text}\n</input>'
 

@@ -13,13 +13,13 @@ import yaml
 from pydantic import ValidationError
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_text
+from skillratchet.core.files import StrPath, read_text
 from skillratchet.core.text import as_text, did_you_mean, excerpt
 from skillratchet.graphs.problems import Problem
 from skillratchet.graphs.spec import GRAPH, Edge, Graph, Kind, Node, Output
 from skillratchet.tasks.formats.json_records import without_repeats
 
-GraphSource = str | os.PathLike[str] | Graph | Mapping[str, Any]
+GraphSource = StrPath | Graph | Mapping[str, Any]
 TEMPLATES = {path.stem: path for path in sorted(Path(__file__).parent.glob("templates/*.yaml"))}
 MAX_BYTES, MAX_VALUES = 4 << 20, 500_000
 _KEYS = {"source": "from", "target": "to"}
@@ -56,7 +56,7 @@ def template_named(name: str) -> Template:
     return Template(name, read_text(TEMPLATES[name]))
 
 
-def find_graph(name: str | os.PathLike[str], folder: Path) -> Path:
+def find_graph(name: StrPath, folder: Path) -> Path:
     if os.path.isfile(path := folder / name):  # noqa: PTH113
         return path
     if name in TEMPLATES:

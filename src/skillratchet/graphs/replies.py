@@ -40,7 +40,7 @@ class NodeReply:
     note: str
     text: str
     files: dict[str, str]
-    fenced: list["Fenced"]
+    fenced: list[Fenced]
 
 
 class Fenced(NamedTuple):

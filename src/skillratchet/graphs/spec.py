@@ -54,7 +54,7 @@ class Node:
     skill: str | SkipJsonSchema[Path] | None = None
     """The path of a Markdown file."""
     skill_text: str | None = None
-    graph: "str | SkipJsonSchema[Path] | Graph | None" = None
+    graph: str | SkipJsonSchema[Path] | Graph | None = None
     """A sub-graph: its file, a template's name, or the graph itself."""
     params: Mapping[str, str] = field(default_factory=dict)
     """For the sub-graph."""

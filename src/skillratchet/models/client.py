@@ -57,7 +57,7 @@ class Client:
             self._library = self._library or await asyncio.to_thread(self._load)
         return await self._library.send(request)
 
-    def _load(self) -> "Library":
+    def _load(self) -> Library:
         from skillratchet.models.library import Library
 
         return Library(self._endpoint, self._wire)

@@ -43,7 +43,7 @@ class Prompt:
 
 
 @lru_cache(maxsize=2)
-def load_engine(name: str, device: str | None) -> "Engine":
+def load_engine(name: str, device: str | None) -> Engine:
     tokenizer = load(transformers.AutoTokenizer, name)
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; choose an instruction-tuned model")

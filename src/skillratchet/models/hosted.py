@@ -90,7 +90,7 @@ class HostedModel:
         if client is not None:
             await client.close()
 
-    def _connect(self) -> "Client":
+    def _connect(self) -> Client:
         if self._client is None:
             from skillratchet.models.client import Client
 

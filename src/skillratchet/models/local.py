@@ -65,7 +65,7 @@ class LocalModel:
         if self._server is not None:
             await self._server
 
-    def _load(self) -> "Engine":
+    def _load(self) -> Engine:
         if self._engine is None:
             with needs_extra("local", f"The model {self.name}"):
                 from skillratchet.models.engine import load_engine
@@ -76,7 +76,7 @@ class LocalModel:
             self.prompt_room = min(self.prompt_room, self._engine.context - self._max_tokens)
         return self._engine
 
-    async def _serve(self, engine: "Engine") -> None:
+    async def _serve(self, engine: Engine) -> None:
         while self._waiting:
             # Rounding depends on a batch's members, so wait until the whole wave has arrived.
             arrived = 0

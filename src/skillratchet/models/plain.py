@@ -41,7 +41,7 @@ class Stencil:
     pieces: list[str]
 
     @classmethod
-    def of(cls, sent: Sent) -> "Stencil":
+    def of(cls, sent: Sent) -> Stencil:
         return cls(sent, re.split(f"({SYSTEM}|{USER})", sent.body.decode()))
 
     def filled(self, request: Request) -> Sent:

@@ -1,10 +1,10 @@
 """Reading a file of results. A tool's module has `recognises(record)` and `rows(selection)`."""
 
-import os
 from itertools import chain, islice
 from typing import Any
 
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.results.selection import Selection
 from skillratchet.results.table import Table
 from skillratchet.results.tools import (
@@ -29,7 +29,7 @@ _JSON_TOOLS = {
 _DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
-def read_results(source: str | os.PathLike[str]) -> Results:
+def read_results(source: StrPath) -> Results:
     selection = Selection.of(source)
     path, suffix, tool = selection.path, selection.path.suffix.lower(), ""
     if suffix in _DATABASES:

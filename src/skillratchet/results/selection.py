@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.text import column_key
 
 USUAL_NAMES = {
@@ -36,7 +37,7 @@ class Selection:
     given: dict[str, str]
 
     @classmethod
-    def of(cls, source: str | os.PathLike[str]) -> "Selection":
+    def of(cls, source: StrPath) -> Selection:
         text = os.fspath(source)
         cuts = [len(text), *(at for at, each in enumerate(text) if each == "#")]
         cut = next((at for at in cuts if os.path.isfile(text[:at])), None)  # noqa: PTH113

@@ -23,7 +23,7 @@ class ResultRow(NamedTuple):
     usage: dict[str, float] | None = None
 
     @classmethod
-    def of(cls, rollout: Rollout, traced: bool = True) -> "ResultRow":
+    def of(cls, rollout: Rollout, traced: bool = True) -> ResultRow:
         r = rollout
         texts = r.output, r.trace if traced else "", r.feedback
         about = r.task_id, r.score, r.group, r.category, r.mark

@@ -8,7 +8,6 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent import futures
 from functools import cache
-from typing import TypeVar
 
 from skillratchet.core.errors import Interrupted, UserError
 from skillratchet.core.garbage import fewer_collections
@@ -16,12 +15,11 @@ from skillratchet.core.protocols import Model
 from skillratchet.runner.runner import Runner
 from skillratchet.workspace.activity import tell_status
 
-T = TypeVar("T")
 _THREAD = "skillratchet"
 _REDRAW_SECONDS, _TELL_SECONDS = 0.1, 1.0
 
 
-def drive(runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
+def drive[T](runner: Runner, job: Callable[[], Awaitable[T]], models: Sequence[Model]) -> T:
     """The first Ctrl-C lets calls in flight finish; a second abandons them."""
     if threading.current_thread().name == _THREAD:
         raise UserError("An async agent cannot start a run of its own; make it a plain function.")

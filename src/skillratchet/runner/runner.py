@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from skillratchet.core.budget import Budget
 from skillratchet.core.errors import BudgetSpent, Stopped, UserError
@@ -27,7 +27,6 @@ from skillratchet.runner.rollouts import Rollouts, raise_unless_own_failure
 from skillratchet.runner.site import Site
 from skillratchet.workspace.journal import Journal
 
-T = TypeVar("T")
 Job = tuple[Task, Skill]
 Ask = Callable[[Meter], Awaitable[list[Any]]]
 Question = tuple[str, Ask]  # its digest, and how to ask it
@@ -127,7 +126,7 @@ class Runner:
         self.calls.check_halt()
         self.account.check_minutes()
 
-    def decide(self, name: str, choose: Callable[[], T]) -> T:
+    def decide[T](self, name: str, choose: Callable[[], T]) -> T:
         """A choice that rests on the clock or the bill is recorded, so that a replay follows it."""
         key = self._key(self.run, "decision", name)
         if record := self.journal.last(key):
@@ -187,7 +186,7 @@ class Runner:
         reply: dict[str, Any] = self.calls.redact(outcome.value)
         return reply | {"key": key}
 
-    async def all_of(
+    async def all_of[T](
         self, work: Sequence[Callable[[], Awaitable[T]]], width: int | None = None
     ) -> list[T]:
         """All the results, in order. Raises Stopped if any is missing."""
@@ -196,7 +195,7 @@ class Runner:
             raise stop
         return cast(list[T], results)
 
-    async def in_parallel(
+    async def in_parallel[T](
         self, work: Sequence[Callable[[], Awaitable[T]]], width: int | None = None
     ) -> tuple[list[T | None], Stopped | None]:
         """After a stop the rest are still visited, since the journal may hold their results."""

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from skillratchet.workspace.journal import Journal
 
-T = TypeVar("T")
 invocation = ContextVar[str]("invocation")  # the id in the start record of the call being made
 
 
@@ -29,7 +28,7 @@ class Site:
     def width(self, concurrency: int) -> int:
         return concurrency
 
-    def call(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> Awaitable[T]:
+    def call[T](self, method: Callable[..., Awaitable[T]], *arguments: Any) -> Awaitable[T]:
         """At most one for an invocation."""
         return method(*arguments)
 

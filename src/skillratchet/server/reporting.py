@@ -1,6 +1,5 @@
 """`report`: the server's pages, as one file that needs nothing else."""
 
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from skillratchet.api.pages.page import Page
 from skillratchet.api.pages.sampling import MOST_TASKS
 from skillratchet.api.pages.source import Pages, Subject
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_bytes, write_whole
+from skillratchet.core.files import StrPath, read_bytes, write_whole
 from skillratchet.report.pages import GENERATOR, document
 from skillratchet.workspace.journal import Journal, reading
 from skillratchet.workspace.runs import all_runs
@@ -32,7 +31,7 @@ def report(
     b: Subject | None = None,
     /,
     *,
-    to: str | os.PathLike[str] = "report.html",
+    to: StrPath = "report.html",
     held_out: bool = False,
     limit: int = MOST_TASKS,
     same_ids: bool = False,

@@ -54,7 +54,7 @@ def _fields(text: str) -> dict[str, Any]:
     try:
         # BaseLoader reads every value as text, as in `version: 1.0`, and builds no objects.
         fields = yaml.load(front[3:-3], yaml.BaseLoader) if front.startswith("---") else None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         fields = None
     if not isinstance(fields, dict):
         raise UserError("An Agent Skill's front matter is YAML with keys, between lines of ---.")

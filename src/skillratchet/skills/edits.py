@@ -32,7 +32,7 @@ class Splice:
     end: int
     text: str
 
-    def clashes(self, other: "Splice") -> bool:
+    def clashes(self, other: Splice) -> bool:
         overlap = self.file == other.file and self.start < other.end and other.start < self.end
         # Two removals side by side may both take the gap between their blocks.
         return (overlap and bool(self.text or other.text)) or self == other

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from skillratchet.core.errors import UserError
-from skillratchet.core.files import read_text
+from skillratchet.core.files import StrPath, read_text
 from skillratchet.core.text import as_text, column_key
 from skillratchet.tasks.formats import FORMATS, read_rows
 from skillratchet.tasks.formats.json_records import documents
 from skillratchet.tasks.formats.rows import Row
 
-Assignment = str | os.PathLike[str] | Iterable[Any]
+Assignment = StrPath | Iterable[Any]
 _NAMES, _SIDES = ("group", "group_id", "id", "task_id", "question_id"), ("pool", "split")
 
 

@@ -9,6 +9,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from skillratchet.core.errors import UserError, refuse_above
+from skillratchet.core.files import StrPath
 from skillratchet.core.garbage import fewer_collections
 from skillratchet.core.text import as_text, column_key, fill
 from skillratchet.core.values import Answer, Task
@@ -21,7 +22,7 @@ from skillratchet.tasks.formats.rows import Row, make_row
 from skillratchet.tasks.options import settle_answers, split_list, without_letters
 from skillratchet.tasks.video_layouts import NAMES, by_video, is_on_videos, with_usual_columns
 
-TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Task]
+TaskSource = StrPath | Iterable[Mapping[str, Any] | Task]
 _OPTIONS = {"options", "candidates", "choices"}
 _FORMULAS = ", an error, or a formula that was saved without its value"
 _MAX_INPUT = 16_000_000

@@ -19,6 +19,13 @@ MAX_LABELS = 200
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s+(.*)", re.DOTALL)
 
 
+def with_letters(options: Sequence[str]) -> list[str]:
+    """As "A. first", "B. second", unless there are more options than letters."""
+    if len(options) > len(LETTERS):
+        return list(options)
+    return [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]
+
+
 def split_list(cell: Any) -> list[str]:
     """A list, or one written into a cell as JSON, as Python, a line each or between bars."""
     cell = cell.tolist() if hasattr(cell, "tolist") else cell  # as pandas gives lists
@@ -30,7 +37,7 @@ def split_list(cell: Any) -> list[str]:
             for parse in (json.loads, ast.literal_eval):
                 try:
                     return split_list(parse(text))
-                except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                     continue
         cell = re.split(r"\n\s*" if "\n" in text else r"\|", text.strip("|"))
     items = [as_text(each).strip() for each in cell]
@@ -45,7 +52,7 @@ def with_options_listed(question: str, options: Sequence[str]) -> tuple[str, tup
         return question, ()
     if len(options) > len(LETTERS) or all(len(each) == 1 for each in options):
         return "\n".join([f"{question}\n\nAnswer with exactly one of:", *options]), tuple(options)
-    listed = "\n".join(map("{}. {}".format, LETTERS, options))
+    listed = "\n".join(with_letters(options))
     asked = f"{question}\n\n{listed}\n\nAnswer with the letter of one option."
     return asked, tuple(LETTERS[: len(options)])
 

@@ -48,7 +48,7 @@ class Entry:
             if stored.get("format", 0) > FORMAT:
                 raise UserError(f"{self.tree_file} is from a newer skillratchet. Upgrade.")
             tree = _TREE.validate_python(stored)
-        except (ValueError, AttributeError, TypeError):
+        except ValueError, AttributeError, TypeError:
             return None
         return tree if not tree.embedder or self._vectors_file(tree).exists() else None
 

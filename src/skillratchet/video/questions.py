@@ -18,7 +18,7 @@ from skillratchet.runner.rollouts import raise_unless_own_failure
 from skillratchet.runner.runner import Runner
 from skillratchet.tasks.answers import normalise
 from skillratchet.tasks.choices import read_choice
-from skillratchet.tasks.options import with_options_listed, without_letters
+from skillratchet.tasks.options import with_letters, with_options_listed, without_letters
 from skillratchet.video.search import Finder
 from skillratchet.video.tree import Passage, Tree
 from skillratchet.video.words import stems_of
@@ -132,7 +132,7 @@ def with_balanced_answers(questions: Sequence[dict[str, Any]], seed: int) -> lis
     rng, balanced = Random(seed), []
     positions = [n for _ in questions for n in rng.sample(range(_OPTIONS), _OPTIONS)]
     for each, position in zip(questions, positions, strict=False):
-        options = list(map("{}. {}".format, LETTERS, _placed(each["options"], position)))
+        options = with_letters(_placed(each["options"], position))
         balanced.append(each | {"options": options, "answer": LETTERS[position]})
     return balanced
 

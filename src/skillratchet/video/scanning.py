@@ -129,7 +129,7 @@ class _Scanner:
         if describe := bool(is_new and self._credit >= 1):
             self._credit -= 1
         if describe or has_faded or is_moved or (unread > _TEXT_CHANGE)[calm].any():
-            self._keep(now, describe or has_faded)
+            self._keep(now, describe or bool(has_faded))
 
     def _keep(self, seen: _Seen, describe: bool) -> None:
         self._kept, described_by = seen, None

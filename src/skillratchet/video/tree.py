@@ -28,12 +28,12 @@ class Node:
     end: float
     card: str
     subtitles: str
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
     caption: str = ""
     text: str = ""
     image: str = ""
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()

@@ -36,7 +36,7 @@ class Kit:
         named = re.search(r"""(?m)^name\s*:\s*["']?([\w-]+)""", front)
         return named[1] if named else "skill"
 
-    def for_repo(self, repo: Path) -> "Kit":
+    def for_repo(self, repo: Path) -> Kit:
         return self if self.today and self.today.repo == repo else replace(self, today=None)
 
     def files(self) -> dict[str, tuple[bytes, str]]:

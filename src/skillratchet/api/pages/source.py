@@ -16,6 +16,7 @@ from skillratchet.api.project import Project
 from skillratchet.api.settings import DEFAULT_WORKSPACE, check_settings
 from skillratchet.api.sources import is_file, number_in, version_in
 from skillratchet.core.errors import UserError
+from skillratchet.core.files import StrPath
 from skillratchet.core.values import Task
 from skillratchet.experiments.config import CONFIG
 from skillratchet.experiments.freezing import read_freeze
@@ -24,7 +25,7 @@ from skillratchet.workspace.held_out import record_opening, record_undealt
 from skillratchet.workspace.journal import FILE, Journal
 from skillratchet.workspace.runs import all_runs, run_numbered
 
-Subject = int | str | os.PathLike[str]
+Subject = int | StrPath
 
 
 class Pages:

@@ -55,7 +55,7 @@ class Measures:
     groups: int
     blocks: list[BlockEffect]
 
-    def for_margin(self, margin: float) -> "Measures":
+    def for_margin(self, margin: float) -> Measures:
         """The same measures, with what is idle judged anew."""
 
         def judged(block: BlockEffect) -> BlockEffect:

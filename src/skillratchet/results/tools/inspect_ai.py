@@ -3,7 +3,7 @@
 import io
 import json
 import re
-import sys
+import zipfile
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -18,11 +18,6 @@ from skillratchet.results.table import log_row
 from skillratchet.results.tools.scores import only_score
 from skillratchet.tasks.formats.json_records import documents
 from skillratchet.tasks.formats.rows import Row
-
-if sys.version_info >= (3, 14):
-    import zipfile
-else:
-    from backports.zstd import zipfile  # its newer archives use Zstandard
 
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
 _PARTIAL = "P"

@@ -13,7 +13,7 @@ from skillratchet.results.values import ResultRow
 from skillratchet.tasks.choices import read_choice
 from skillratchet.tasks.formats.json_records import documents
 from skillratchet.tasks.formats.rows import Row
-from skillratchet.tasks.options import without_letters
+from skillratchet.tasks.options import with_letters, without_letters
 
 _OF_A_VIDEO = ("duration", "domain", "sub_category")
 _NO_ANSWER, _OPTIONS = "unanswered", 4
@@ -68,7 +68,7 @@ def as_result_file(scored: Sequence[tuple[Task, ResultRow]]) -> list[dict[str, A
                 "question_id": task.id,
                 "task_type": task.category,
                 "question": task.input,
-                "options": list(map("{}. {}".format, LETTERS, task.options)),
+                "options": with_letters(task.options),
                 "answer": LETTERS[right],
                 "response": LETTERS[(right == 0) if is_unread else chosen or 0],
                 **({_NO_ANSWER: True} if is_unread else {}),

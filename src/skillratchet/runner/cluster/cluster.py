@@ -7,7 +7,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from skillratchet.core.errors import OperationalError, Stopped, UserError
 from skillratchet.core.protocols import Progress
@@ -19,7 +19,6 @@ from skillratchet.runner.cluster.parcels import pack_order, unpack_reply
 from skillratchet.runner.site import Site, invocation
 from skillratchet.workspace.journal import Journal
 
-T = TypeVar("T")
 _SECONDS_FOR_THE_REST = 30  # once one worker is ready; the others may hold replies
 _on_the_way = ContextVar("on_the_way", default=0.0)  # seconds so far, in this task
 
@@ -77,7 +76,7 @@ class Cluster(Site):
         by_workers = self._slots and self._is_open
         return concurrency * max(len(self._crew.in_state("open")), 1) if by_workers else concurrency
 
-    def call(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> Awaitable[T]:
+    def call[T](self, method: Callable[..., Awaitable[T]], *arguments: Any) -> Awaitable[T]:
         if (name := self._names.get(id(method.__self__))) is None:  # type: ignore[attr-defined]
             return method(*arguments)
         try:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client
 
@@ -16,7 +16,6 @@ from skillratchet.runner.cluster.connecting import is_guarded
 from skillratchet.runner.cluster.link import Link
 from skillratchet.workspace.journal import Journal
 
-T = TypeVar("T")
 NO_WORKER_SECONDS = 120.0
 _SCAN_SECONDS = 1.0
 
@@ -48,7 +47,7 @@ class Crew:
             self._progress.note(f"The worker {link.address} is left out: {problem}")
         self.changed.set()
 
-    async def until(self, find: Callable[[], T | None]) -> T:
+    async def until[T](self, find: Callable[[], T | None]) -> T:
         """Raises a fatal fault if the scheduler is lost, or no worker can serve."""
         last_worker = time.monotonic()
         while not (found := find()):

@@ -16,8 +16,8 @@ POLL_SECONDS = 5.0
 _ABANDONED_SECONDS, _KEPT_SECONDS = 120, 7 * 86_400
 Held = asyncio.Future[bytes | None]  # None if the child died
 
-_posts: dict[str, "_Post"] = {}
-_held: dict[str, tuple[Held, "_Post"]] = {}  # by invocation; they outlive their coordinator
+_posts: dict[str, _Post] = {}
+_held: dict[str, tuple[Held, _Post]] = {}  # by invocation; they outlive their coordinator
 
 
 class _Post:
