@@ -123,7 +123,8 @@ def test_banking77_is_learned_and_proven_and_the_test_pool_agrees(shared):
     Path("SKILL.md").write_text(banking.SKILL)
     toy.cli("init", "--agent", banking.AGENT, "--calls", 500)
     learned, tested = toy.cli_json("learn"), toy.cli_json("test")
-    assert (learned["verdict"], learned["evidence"]["tasks"]) == ("proven", 50)
+    # A fifth of the 484 calls that are not spared for a crash, at two a task.
+    assert (learned["verdict"], learned["evidence"]["tasks"]) == ("proven", 48)
     assert (tested["verdict"], tested["evidence"]["tasks"]) == ("proven", 80)
     assert tested["low"] < learned["high"]
     assert learned["low"] < tested["high"]
