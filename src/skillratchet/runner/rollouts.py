@@ -1,8 +1,8 @@
 """One rollout: the agent acts, the scorer scores, and every ending is sorted into its kind."""
 
 from collections.abc import Awaitable
-from itertools import count
-from os.path import commonprefix
+from itertools import count, takewhile
+from operator import eq
 from typing import Any
 
 from skillratchet.core.bill import Bill
@@ -33,8 +33,8 @@ def _without_quote(message: str, text: str) -> str:
     """A message may have only its start, on one line."""
     for form in (text, " ".join(text.split())):
         if len(form) >= _QUOTE and (start := message.find(form[:_QUOTE])) >= 0:
-            quote = commonprefix([message[start:], form])  # noqa: RUF071 - it is no path
-            message = message.replace(quote, "[the task's input]")
+            quoted = sum(takewhile(bool, map(eq, message[start:], form, strict=False)))
+            message = message.replace(form[:quoted], "[the task's input]")
     return message
 
 

@@ -221,7 +221,7 @@ def _connect(folder: Path, writable: bool) -> sqlite3.Connection:
             db.close()
             raise _unreadable(folder, "it is empty")
         if writable:
-            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA journal_mode = WAL").fetchall()  # it fails only at its end
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA wal_autocheckpoint = 200")  # a log that no longer grows syncs faster
         elif version == 0:
