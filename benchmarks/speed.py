@@ -1,6 +1,6 @@
 """The runner's speed against a loopback mock, with the journal on, beside DSPy and Inspect AI.
 
-python -m benchmarks.speed [peers] [rate] [scale] [cluster]
+python -m benchmarks.speed [scale] [peers] [rate] [cluster]
 
 The peers get an environment of their own in build/, which the first run installs.
 """
@@ -150,21 +150,24 @@ def _commands(size, folder):
     return {name: each for name, each in found.items() if name}
 
 
-def scale():
-    found = []
-    for size in (10_000, 100_000):
+def scale(rounds=3):
+    """Medians of rounds in turn, since the kernel's time for gigabytes of files swings widely."""
+    found = {10_000: [], 100_000: []}
+    for size in list(found) * rounds:
         with TemporaryDirectory() as folder:
-            found.append(_commands(size, Path(folder)))
+            found[size].append(_commands(size, Path(folder)))
     rows = []
-    for name in found[0]:
-        (_, small, _, small_peak), (_, large, _, peak) = (each[name] for each in found)
+    for name in found[10_000][0]:
+        small, large = (median(each[name][1] for each in runs) for runs in found.values())
+        small_peak, peak = (max(each[name][3] for each in runs) for runs in found.values())
         times = f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}"
         rows.append((name, *times, f"{small_peak:.0f}", f"{peak:.0f}"))
     print_table(["Command", "10,000, s", "100,000, s", "Ratio", "Peak MB, 10,000", "100,000"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"peers": peers, "rate": rate, "scale": scale, "cluster": cluster}
+    # A child's peak memory starts at this process's size, so `scale` goes before that grows.
+    parts = {"scale": scale, "peers": peers, "rate": rate, "cluster": cluster}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     for part in parser.parse_args().parts or parts:

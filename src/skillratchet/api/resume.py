@@ -14,12 +14,13 @@ def spent_on(journal: Journal, run: RunRecord | None) -> Spend:
     return Account(journal, run.number, Budget()).spend if run else Spend()
 
 
-def resume_notes(journal: Journal, run: RunRecord | None) -> list[str]:
+def resume_notes(journal: Journal, run: RunRecord | None, spend: Spend | None = None) -> list[str]:
+    """A caller that has the `spend` passes it, since finding it reads all of the run's calls."""
     if run is None:
         return []
     if run.result is not None:
         return [f"Run {run.number} is finished, and this is its result. --again starts a new one."]
-    spend = spent_on(journal, run)
+    spend = spend or spent_on(journal, run)
     usd = f" and {dollars(spend.usd)}" if spend.usd else ""
     return [f"Resuming run {run.number}, after {count(spend.calls, 'call')}{usd}."]
 

@@ -75,8 +75,9 @@ def _start(project: Project, journal: Journal, version: str | None, again: bool)
     identity = project.identity("run", tasks, skill.fingerprint)
     run = find_run(journal, identity, project.values, again)
     notes = [f"The sealed test pool is left out: {count(len(sealed), 'task')}."] * bool(sealed)
-    notes += resume_notes(journal, run)
-    calls = 0 if run and run.result else max(len(tasks) - spent_on(journal, run).rollouts, 0)
+    spend = None if run and run.result else spent_on(journal, run)
+    notes += resume_notes(journal, run, spend)
+    calls = max(len(tasks) - spend.rollouts, 0) if spend else 0
     calls = min(calls, project.settings.budget.calls or calls)
     plan = make_plan(project, "run", calls, usd_a_call(project, tasks), notes)
     return _Start(

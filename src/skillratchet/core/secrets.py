@@ -11,7 +11,8 @@ _KEY_SHAPE = re.compile(
     r"|(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{20,}"
     r"|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
 )
-_KEY_HINT = re.compile(r"sk-|AIza|hf_|gh[pousr]_|Bearer |://")  # many times quicker to rule out
+# Many times quicker to rule out than the shapes themselves.
+_KEY_HINTS = ("sk-", "AIza", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "Bearer ", "://")
 _SHORTEST = 8  # shorter values, such as "true" or "ollama", are ordinary words too
 _NO_TEXT = frozenset({int, float, bool, type(None)})
 _named: set[str] = set()
@@ -55,7 +56,8 @@ class Redactor:
                 return value
             for secret in (*self._secrets, *_of_workers):
                 value = value.replace(secret, MASK)
-            return _KEY_SHAPE.sub(MASK, value) if _KEY_HINT.search(value) else value
+            is_hinted = any(map(value.__contains__, _KEY_HINTS))
+            return _KEY_SHAPE.sub(MASK, value) if is_hinted else value
         if isinstance(value, dict):
             return {k: item if type(item) in _NO_TEXT else self(item) for k, item in value.items()}
         if isinstance(value, list | tuple):
