@@ -500,6 +500,25 @@ def test_a_lock_from_another_event_loop_is_named_and_not_scored():
     assert (run.score, "a loop of their own" in run.reason) == (None, True)
 
 
+def test_a_run_cut_off_while_its_results_are_saved_ends_whole_with_no_new_call(monkeypatch):
+    monkeypatch.setattr("skillratchet.workspace.results._ROWS_A_RECORD", 10)
+
+    def cut_off(*_):
+        raise MemoryError
+
+    def agent(task, skill):
+        return sr.Reply("right", trace="long " * 4000 if task.id == tasks[25]["id"] else "short")
+
+    tasks = toy.make_tasks(30)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("skillratchet.workspace.results.keep_ends", cut_off)
+        sr.run(tasks, agent)
+    assert (len(toy.records("rows")), toy.records("results")) == (2, [])
+    run = sr.run(tasks, agent)
+    sr.export(run.id, to="rows.jsonl")
+    assert len(Path("rows.jsonl").read_text().splitlines()) == len(toy.records("start")) == 30
+
+
 def test_a_long_run_s_traces_are_whole_and_never_all_in_memory(monkeypatch):
     monkeypatch.setattr("skillratchet.core.shelf.IN_MEMORY", 1000)
     monkeypatch.setattr("skillratchet.workspace.results._ROWS_A_RECORD", 10)

@@ -13,15 +13,21 @@ _TEXT_TOKENS = 4000  # a teacher reads no more of one case
 
 
 def save_results(
-    journal: Journal, run: int, results: Results, arm: str = "", traces: Iterable[str] = ()
+    journal: Journal, run: int, results: Results, arm: str = "", traces: Iterable[str] | None = None
 ) -> None:
-    """`traces` are those of rows that come without, and are read a few at a time."""
+    """`traces` are those of rows that come without, and are read and committed a few at a time.
+
+    One commit would need their room twice, in SQLite's log too. Parts count only with their head.
+    """
     if journal.last(key := _key(run, arm)):
         return
-    redact, starts, traces = Redactor(), range(0, len(results.rows), _ROWS_A_RECORD), iter(traces)
+    redact, starts = Redactor(), range(0, len(results.rows), _ROWS_A_RECORD)
+    given = iter(traces or ())
     for start in starts:
+        if start and traces is not None:
+            journal.commit()
         part = results.rows[start : start + _ROWS_A_RECORD]
-        rows = [_as_stored(row, next(traces, row.trace), redact) for row in part]
+        rows = [_as_stored(row, next(given, row.trace), redact) for row in part]
         journal.append("rows", {"rows": rows}, run=run, key=f"{key}:{start}")
     about = vars(replace(results, rows=[], run=run)) | {"rows": list(starts)}
     journal.append("results", about, run=run, key=key)
